@@ -1,0 +1,1 @@
+"""Machine learning written once: DML scripts on a fusing planner."""

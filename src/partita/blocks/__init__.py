@@ -1,0 +1,1 @@
+"""What every layer shares: dense, sparse and frame blocks, and errors."""

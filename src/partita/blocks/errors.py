@@ -1,0 +1,57 @@
+"""The error that users see, and the place in a script that it names."""
+
+from typing import NamedTuple
+
+_SHOWN_WIDTH = 160
+
+
+class Source:
+    """A script's text, under the name that messages give it."""
+
+    __slots__ = ("lines", "name", "text")
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.text = text
+        self.lines = text.split("\n")
+
+
+class Position(NamedTuple):
+    """A place in a script. Lines and columns count from 1."""
+
+    source: Source
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    @property
+    def text(self) -> str:
+        return self.source.lines[self.line - 1].rstrip()
+
+    def excerpt(self) -> str:
+        """The line, cut to a readable width, with a caret under the column."""
+        start = max(0, self.column - 1 - _SHOWN_WIDTH // 2) if len(self.text) > _SHOWN_WIDTH else 0
+        shown = self.text[start : start + _SHOWN_WIDTH].replace("\t", " ")
+        return f"    {shown}\n    {' ' * (self.column - 1 - start)}^"
+
+
+class PartitaError(Exception):
+    """A fault in a script or in its data.
+
+    Code below the language raises it with a message alone; the language adds the position, and the
+    calls that led there, innermost first.
+    """
+
+    def __init__(self, message: str, position: Position | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.position = position
+        self.callers: list[Position] = []
+
+    def __str__(self) -> str:
+        if self.position is None:
+            return self.message
+        lines = [f"{self.position}: {self.message}", self.position.excerpt()]
+        return "\n".join(lines + [f"  called from {caller}" for caller in self.callers])

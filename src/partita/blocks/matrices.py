@@ -1,0 +1,62 @@
+"""Matrices in memory, and the one rule that says which of them are sparse.
+
+A block is 2-D and holds doubles: a NumPy array, or a SciPy `csr_array` with sorted indices, no
+duplicates and no stored zeros. SciPy is imported only when a sparse block is first made.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from scipy.sparse import csr_array
+
+Shape: TypeAlias = tuple[int, int]
+Dense: TypeAlias = "NDArray[np.float64]"
+Sparse: TypeAlias = "csr_array"
+Block: TypeAlias = "Dense | Sparse"
+
+SPARSE_FROM_CELLS = 250_000
+SPARSE_BELOW_DENSITY = 0.1
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(f"{extent:,}" for extent in shape)
+
+
+def is_sparse(value: object) -> bool:
+    return type(value).__name__ == "csr_array"
+
+
+def should_be_sparse(shape: Shape, nonzeros: float) -> bool:
+    """A sparse zero annihilates NaN, so only the shape and the non-zeros may decide this."""
+    rows, cols = shape
+    return cols > 1 and rows * cols >= SPARSE_FROM_CELLS and nonzeros < SPARSE_BELOW_DENSITY * rows * cols
+
+
+def to_dense(block: Block) -> Dense:
+    return block if isinstance(block, np.ndarray) else block.toarray()
+
+
+def from_sparse(matrix: Any) -> Block:
+    """The block for a SciPy matrix that the caller gives up: it may be changed in place."""
+    from scipy.sparse import csr_array
+
+    block = csr_array(matrix, dtype=np.float64)
+    block.sum_duplicates()
+    block.eliminate_zeros()
+    return block if should_be_sparse(block.shape, block.nnz) else block.toarray()
+
+
+def from_cells(shape: Shape, rows: NDArray[Any], cols: NDArray[Any], values: Dense) -> Block:
+    """The block with `values` at 0-based positions inside `shape`. Repeated cells add up."""
+    if should_be_sparse(shape, 0) and len(values) < shape[0] * shape[1]:
+        from scipy.sparse import coo_array
+
+        return from_sparse(coo_array((values, (rows, cols)), shape=shape))
+    flat = np.bincount(rows.astype(np.int64) * shape[1] + cols, values, shape[0] * shape[1])
+    dense = flat.astype(np.float64, copy=False).reshape(shape)
+    return from_sparse(dense) if should_be_sparse(shape, int(np.count_nonzero(dense))) else dense
