@@ -1,0 +1,1 @@
+"""DML: its grammar, its translation to Python code objects, and its builtins."""
