@@ -1,0 +1,170 @@
+"""Applying operations: at once to small values, and as nodes of the graph to large ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from partita.algebra import generators, indexing
+from partita.algebra.scalars import apply_to_scalars
+from partita.algebra.shortcuts import shortcut
+from partita.algebra.values import Lazy, LazyMatrix, LazyScalar, Matrix, Number, is_matrix
+from partita.blocks.errors import PartitaError, Position
+from partita.blocks.matrices import Block, Dense, is_sparse, to_dense
+from partita.dataset.runtime import Runtime
+from partita.graph.aggregates import Summary
+from partita.graph.cellwise import Cellwise
+from partita.graph.nodes import Graph, Node
+from partita.graph.operation import Operation, Parameters
+
+if TYPE_CHECKING:
+    from partita.plan.planner import Planner
+    from partita.plan.report import Report
+
+# A loop that never asks for a value must not grow the graph, or keep old matrices alive, without end.
+_DEEPEST = 48
+_MOST_SOURCES = 12
+
+_NUMBERS = (float, int, bool)
+
+
+class Algebra:
+    """The operations of one run. Enter it, so that IEEE's NaN and infinity raise no NumPy warnings."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        report: Report | None = None,
+        locate: Callable[[], Position | None] = lambda: None,
+    ) -> None:
+        self.runtime = runtime
+        self.report = report
+        self.locate = locate
+        self.graph = Graph(runtime.lazy_cells)
+        self._explaining = report is not None and report.explain
+
+    def __enter__(self) -> Self:
+        self._quiet = np.errstate(all="ignore")
+        self._quiet.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._quiet.__exit__(*exception)
+        self.graph.clear()
+
+    @cached_property
+    def planner(self) -> Planner:
+        from partita.plan.planner import Planner  # scripts on small data never load it
+
+        return Planner(self.graph, self.runtime, self.report)
+
+    def function(self, op: Operation, otherwise: Callable[..., Any] | None = None) -> Callable[..., Any]:
+        """`op` as a quick function. Operands of a type that it does not take go to `otherwise`."""
+        general = partial(self._apply, op, otherwise, ())
+        return general if self._explaining else shortcut(op, general, self.graph.lazy_cells)
+
+    def apply(self, op: Operation, *operands: Any, parameters: Parameters = ()) -> Any:
+        return self._apply(op, None, parameters, *operands)
+
+    def _apply(
+        self, op: Operation, otherwise: Callable[..., Any] | None, parameters: Parameters, *operands: Any
+    ) -> Any:
+        cellwise = isinstance(op, Cellwise)
+        matrices = sum(map(is_matrix, operands))
+        if matrices < len(operands):
+            numbers = sum(type(value) in _NUMBERS or type(value) is LazyScalar for value in operands)
+            if not cellwise or matrices + numbers < len(operands):
+                if otherwise is None:
+                    raise PartitaError(f"{op.name} needs {'numbers or ' * cellwise}matrices")
+                return otherwise(*operands)
+        if not matrices and isinstance(op, Cellwise):
+            values = [self._known(operand) for operand in operands]
+            if op.gives not in ("double", "same") or LazyScalar not in map(type, values):
+                self.force(*values)
+                return apply_to_scalars(op, *map(self.scalar, values))
+        result = self.matrix_result(op, operands, parameters)
+        gives_scalar = (cellwise and not matrices) or (isinstance(op, Summary) and op.axis is None)
+        return self.cell(result) if gives_scalar else result
+
+    def matrix_result(self, op: Operation, operands: tuple[Any, ...], parameters: Parameters = ()) -> Matrix:
+        """Apply `op` to checked operands; a scalar counts as a 1 x 1 matrix."""
+        values = [self._known(operand) for operand in operands]
+        shapes = [(1, 1) if type(value) in _NUMBERS else value.shape for value in values]
+        shape = op.shape(shapes, *parameters)
+        sizes = [rows * cols for rows, cols in (shape, *shapes)]
+        lazy = max(sizes) > self.graph.lazy_cells or any(isinstance(value, Lazy) for value in values)
+        if lazy and min(sizes) > 0 and not any(map(is_sparse, values)):
+            return self._defer(op, tuple(map(self.node, values)), parameters)
+        self.force(*values)
+        if self.report is not None and self._explaining:
+            self.report.ran_directly(self.locate(), op, shapes, shape)
+        blocks = [np.full((1, 1), float(v)) if type(v) in _NUMBERS else self.local(v) for v in values]
+        return op.evaluate(blocks, *parameters)
+
+    def _defer(self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters) -> Matrix:
+        node = self.graph.apply(op, inputs, parameters)
+        if node.value is None:
+            node.position = node.position or self.locate()
+            # A small result that feeds large work ends a round: each step of a loop then has the same plan.
+            small = [operand for operand in inputs if operand.value is None and not operand.large]
+            if small and (node.large or any(operand.large for operand in inputs)):
+                self.planner.compute(small)
+                node.depth = 1 + max(operand.depth for operand in inputs)
+            if node.depth > _DEEPEST or len(node.sources) > _MOST_SOURCES:
+                self.planner.compute([node])
+        return self._known(LazyMatrix(node, self.graph.held))
+
+    def _known(self, value: Any) -> Any:
+        """The plain value of a handle that has been computed, unless it belongs with large matrices."""
+        if isinstance(value, Lazy) and (block := value.node.value) is not None:
+            if type(value) is LazyScalar:
+                return float(block[0, 0])
+            if not value.node.large:
+                return block
+        return value
+
+    def node(self, value: Matrix | Number) -> Node:
+        if isinstance(value, Lazy):
+            return value.node
+        return self.graph.scalar(value) if isinstance(value, _NUMBERS) else self.graph.block(value)
+
+    def force(self, *values: Any) -> None:
+        """Compute the lazy ones among `values` together, so that they share passes."""
+        pending = [value.node for value in values if isinstance(value, Lazy) and value.node.value is None]
+        if pending:
+            self.planner.compute(pending)
+
+    def local(self, matrix: Matrix | LazyScalar) -> Block:
+        """The block of a matrix. It may be shared: do not change it."""
+        if not isinstance(matrix, Lazy):
+            return matrix
+        self.force(matrix)
+        return matrix.node.value
+
+    def dense(self, matrix: Matrix) -> Dense:
+        return to_dense(self.local(matrix))
+
+    def scalar(self, value: Any) -> Any:
+        """A lazy scalar's number; any other value as it is."""
+        return float(self.local(value)[0, 0]) if type(value) is LazyScalar else value
+
+    def cell(self, matrix: Matrix) -> float | LazyScalar:
+        """The number in a 1 x 1 matrix."""
+        if isinstance(matrix, LazyMatrix):
+            return self._known(LazyScalar(matrix.node, self.graph.held))
+        return float(matrix[0, 0])
+
+    def release(self, matrix: Matrix) -> Block:
+        """A block that outlives the run: computed, and copied if it is a view of a borrowed input."""
+        block = self.local(matrix)
+        cells: Any = block.data if is_sparse(block) else block
+        return block if cells.flags.writeable else block.copy()
+
+    fill = generators.fill
+    sequence = generators.sequence
+    random = generators.random
+    slice = indexing.read
+    assign = indexing.write

@@ -1,0 +1,111 @@
+"""Constant, sequential and random matrices, as formulas of each cell's position."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from partita.algebra.values import Matrix, Number
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Dense, from_cells, shape_text, should_be_sparse
+from partita.graph import cellwise as ops
+from partita.graph.structure import FILL, POSITIONS
+from partita.kernels.random import stream_key, uniform
+
+if TYPE_CHECKING:
+    from partita.algebra.core import Algebra
+
+MOST_CELLS = 2**52  # positions are doubles
+MOST_POISSON_RATE = 1e9
+DISTRIBUTIONS = ("uniform", "normal", "poisson")
+
+
+def _check_shape(rows: int, cols: int) -> None:
+    if min(rows, cols) < 0:
+        raise PartitaError(f"a matrix cannot have the shape {shape_text((rows, cols))}")
+    if max(rows, cols, rows * cols) > MOST_CELLS:
+        raise PartitaError(f"a {shape_text((rows, cols))} matrix is over the limit of 2^52 cells")
+
+
+def _positions(algebra: Algebra, rows: int, cols: int) -> Matrix:
+    _check_shape(rows, cols)
+    return algebra.matrix_result(POSITIONS, (), (rows, cols))
+
+
+def fill(algebra: Algebra, value: Number, rows: int, cols: int) -> Matrix:
+    _check_shape(rows, cols)
+    return algebra.matrix_result(FILL, (value,), (rows, cols))
+
+
+def sequence(algebra: Algebra, start: float, step: float, count: int) -> Matrix:
+    """The column of start + i * step."""
+    return _affine(algebra, _positions(algebra, count, 1), step, start)
+
+
+def _affine(algebra: Algebra, x: Matrix, scale: float, shift: float) -> Matrix:
+    if scale != 1:
+        x = algebra.apply(ops.MULTIPLY, x, scale)
+    return algebra.apply(ops.ADD, x, shift) if shift else x
+
+
+def random(
+    algebra: Algebra,
+    rows: int,
+    cols: int,
+    *,
+    pdf: str = "uniform",
+    low: float = 0.0,
+    high: float = 1.0,
+    sparsity: float = 1.0,
+    rate: float = 1.0,
+    seed: int | None = None,
+) -> Matrix:
+    """Independent draws, each kept with probability `sparsity`. `low` and `high` bound a uniform one."""
+    _check_shape(rows, cols)
+    if pdf not in DISTRIBUTIONS:
+        raise PartitaError(f"pdf must be one of {', '.join(DISTRIBUTIONS)}, not {pdf!r}")
+    if not 0 <= sparsity <= 1:
+        raise PartitaError(f"sparsity must be between 0 and 1, not {sparsity}")
+    if pdf == "poisson" and not 0 < rate <= MOST_POISSON_RATE:
+        raise PartitaError(f"lambda must be above 0 and at most {MOST_POISSON_RATE:.0e}, not {rate}")
+    chosen_seed = int.from_bytes(os.urandom(16)) if seed is None else seed
+    apply = algebra.apply
+
+    def draw(positions: Matrix, stream: int) -> Matrix:
+        return apply(ops.UNIFORM, positions, stream_key(chosen_seed, stream))
+
+    def values(positions: Matrix, u: Matrix) -> Matrix:
+        if pdf == "uniform":
+            return _affine(algebra, u, high - low, low) if high != low else fill(algebra, low, *u.shape)
+        if pdf == "poisson":
+            return apply(ops.POISSON_QUANTILE, u, rate)
+        squared_radius = apply(ops.MULTIPLY, apply(ops.LOG, apply(ops.SUBTRACT, 1.0, u)), -2.0)
+        sine = apply(ops.HALF_TURN_SINE, draw(positions, 1))
+        return apply(ops.MULTIPLY, apply(ops.SQRT, squared_radius), sine)
+
+    if should_be_sparse((rows, cols), sparsity * rows * cols):
+        kept = _kept_positions(rows * cols, sparsity, stream_key(chosen_seed, 2))
+        cells = algebra.dense(values(kept, draw(kept, 0))).ravel()
+        return from_cells((rows, cols), *np.divmod(kept.ravel().astype(np.int64), cols), cells)
+    positions = _positions(algebra, rows, cols)
+    u = draw(positions, 0)
+    if sparsity == 1:
+        return values(positions, u)
+    # A draw that falls below `sparsity` is uniform there, so it gives the cell's value too.
+    rescaled = apply(ops.MINIMUM, apply(ops.MULTIPLY, u, 1 / (sparsity or 1)), 1 - 2.0**-53)
+    return apply(ops.IF_ELSE, apply(ops.LESS, u, sparsity), values(positions, rescaled), 0.0)
+
+
+def _kept_positions(cells: int, share: float, key: float) -> Dense:
+    """A column of ascending positions, found from the gaps between them, so in time for the non-zeros."""
+    runs, last, drawn = [np.zeros(0)], -1.0, 0
+    while share and last < cells:
+        count = min(1 << 16, int((cells - last) * share) + 64)
+        u = uniform(np.arange(drawn, drawn + count, dtype=np.float64), key).ravel()
+        run = last + np.cumsum(np.floor(np.log1p(-u) / math.log1p(-share)) + 1)
+        runs.append(run[run < cells])
+        last, drawn = run[-1], drawn + count
+    return np.concatenate(runs)[:, None]

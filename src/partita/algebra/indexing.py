@@ -1,0 +1,123 @@
+"""Reading and writing rectangles of a matrix. Bounds count from 0, exclude their end, and are in range."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from partita.algebra.values import LazyMatrix, Matrix, Number, is_matrix
+from partita.blocks import sparse
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Block, Dense, from_sparse, is_sparse, shape_text, to_dense
+from partita.graph.nodes import pending_under
+from partita.graph.structure import COLUMNS, TRANSPOSE
+
+if TYPE_CHECKING:
+    from partita.algebra.core import Algebra
+
+# A view makes the next write to its matrix copy all of it, so only a large share is left as a view.
+_VIEW_FROM_SHARE = 1 / 8
+
+
+def read(algebra: Algebra, matrix: Matrix, top: int, bottom: int, left: int, right: int) -> Matrix:
+    rows, cols = matrix.shape
+    if bottom - top == rows:
+        if right - left == cols:
+            return matrix
+        if isinstance(matrix, LazyMatrix) or rows * cols > algebra.graph.lazy_cells:
+            return _columns(algebra, matrix, left, right)
+    if isinstance(matrix, LazyMatrix):
+        node = matrix.node
+        if node.op is TRANSPOSE:
+            inner = LazyMatrix(node.inputs[0], algebra.graph.held)
+            return algebra.apply(TRANSPOSE, read(algebra, inner, left, right, top, bottom))
+        if node.value is None and top < bottom:
+            some_rows = algebra.planner.compute_rows(node, range(top, bottom))
+            if some_rows is not None:
+                return read(algebra, some_rows, 0, bottom - top, left, right)
+    block = algebra.local(matrix)
+    part = block[top:bottom, left:right]
+    if type(block) is not np.ndarray:
+        return from_sparse(part)
+    if right - left == cols and (
+        not block.flags.writeable or part.size >= _VIEW_FROM_SHARE * block.size > 64
+    ):
+        return part
+    return part.copy()
+
+
+def _columns(algebra: Algebra, matrix: Matrix, left: int, right: int) -> Matrix:
+    if isinstance(matrix, LazyMatrix) and matrix.node.op is TRANSPOSE:
+        inner = LazyMatrix(matrix.node.inputs[0], algebra.graph.held)
+        return algebra.apply(TRANSPOSE, read(algebra, inner, left, right, 0, matrix.shape[0]))
+    return algebra.apply(COLUMNS, matrix, parameters=(left, right))
+
+
+def _references(box: list[Any]) -> int:
+    return sys.getrefcount(box[0])
+
+
+_ALONE = _references([np.zeros(0)])
+
+
+def _is_owned(box: list[Any]) -> bool:
+    """Whether nothing else can see the boxed array: no variable, list, view, node or caller."""
+    if _references(box) != _ALONE:
+        return False
+    flags = box[0].flags
+    if flags.owndata:
+        return flags.writeable
+    base = [box[0].base]  # a reshaped or transposed array is alone if it is the only view of its base
+    return (
+        type(base[0]) is np.ndarray
+        and base[0].flags.owndata
+        and flags.writeable
+        and _references(base) == _ALONE + 1
+    )
+
+
+def write(
+    algebra: Algebra, box: list[Any], top: int, bottom: int, left: int, right: int, value: Matrix | Number
+) -> Block:
+    """The boxed matrix with a rectangle replaced: changed in place if the box is its only holder."""
+    cells: Any = value
+    if type(value) is not float:
+        cells = _cells(algebra, value, (bottom - top, right - left))
+    if type(box[0]) is not np.ndarray:
+        box[0] = algebra.local(box[0])
+        if is_sparse(box[0]):
+            return sparse.replace_rectangle(box.pop(), top, bottom, left, right, cells)
+    if not _is_owned(box):
+        if algebra.graph.held:
+            _finish_small_readers(algebra, box[0])
+        if not _is_owned(box):
+            box[0] = box[0].copy()
+    target: Dense = box.pop()
+    algebra.graph.forget(target)
+    target[top:bottom, left:right] = to_dense(cells) if is_sparse(cells) else cells
+    return target
+
+
+def _cells(algebra: Algebra, value: Any, shape: tuple[int, int]) -> Block | float:
+    if not is_matrix(value):
+        return float(algebra.scalar(value))
+    if value.shape != shape:
+        raise PartitaError(
+            f"cannot assign a {shape_text(value.shape)} matrix to a {shape_text(shape)} part of a matrix"
+        )
+    return algebra.local(value)
+
+
+def _finish_small_readers(algebra: Algebra, target: Dense) -> None:
+    """Compute pending results that read `target` and are much smaller, which is cheaper than a copy."""
+    readers = [
+        root
+        for root in list(algebra.graph.held.values())
+        if root.value is None
+        and 2 * root.size <= target.size
+        and any(operand.value is target for node in pending_under([root]) for operand in node.inputs)
+    ]
+    if readers:
+        algebra.planner.compute(readers)

@@ -1,0 +1,56 @@
+"""Taking in a caller's arrays and data frames."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Block, from_sparse
+
+_REAL_KINDS = "biuf"
+
+
+def borrow(value: Any) -> Block:
+    """A matrix value for an array, a pandas frame or series, or a SciPy matrix. One dimension is a column.
+
+    Row-major doubles are shared through a read-only view; anything else is converted once.
+    """
+    pandas, scipy_sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
+    if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
+        value = _from_pandas(pandas.DataFrame(value))
+    is_scipy = bool(scipy_sparse and scipy_sparse.issparse(value))
+    if not is_scipy and not isinstance(value, np.ndarray):
+        raise PartitaError(f"a matrix must be a NumPy, pandas or SciPy object, not {type(value).__name__}")
+    if value.dtype.kind not in _REAL_KINDS:
+        raise PartitaError(f"a matrix must hold real numbers, not {value.dtype}")
+    if value.ndim not in (1, 2):
+        raise PartitaError(f"a matrix must have one or two dimensions, not {value.ndim}")
+    if value.ndim == 1:
+        value = value.reshape((value.shape[0], 1))
+    if is_scipy:
+        return _from_scipy(value)
+    if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
+        value = np.ma.filled(value.astype(np.float64), np.nan)
+    view = np.require(value, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
+    view.flags.writeable = False
+    return view
+
+
+def _from_pandas(frame: Any) -> Any:
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in _REAL_KINDS:
+            raise PartitaError(f"column {name!r} must hold real numbers, not {dtype}")
+    return frame.to_numpy(np.float64, na_value=np.nan)
+
+
+def _from_scipy(matrix: Any) -> Block:
+    copy = matrix.astype(np.float64, copy=True) if matrix.format != "csr" else matrix.copy()
+    if hasattr(copy, "check_format"):
+        try:
+            copy.check_format(full_check=True)  # native code trusts the indices
+        except ValueError as error:
+            raise PartitaError(f"the sparse matrix is malformed: {error}") from None
+    return from_sparse(copy)

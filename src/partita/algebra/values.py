@@ -1,0 +1,44 @@
+"""What a program holds: blocks and Python numbers, or handles on nodes of the graph."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+
+from partita.blocks.matrices import Block, is_sparse
+from partita.graph.nodes import Node
+
+
+class Lazy:
+    """While a handle exists, the planner expects its value to be needed."""
+
+    __slots__ = ("_held", "node", "shape")
+
+    def __init__(self, node: Node, held: dict[int, Node]) -> None:
+        self.node = node
+        self.shape = node.shape
+        self._held = held
+        if node.value is None:
+            held[id(self)] = node
+
+    def __del__(self) -> None:
+        self._held.pop(id(self), None)
+
+
+class LazyMatrix(Lazy):
+    __slots__ = ()
+
+
+class LazyScalar(Lazy):
+    """A double that may not have been computed yet."""
+
+    __slots__ = ()
+
+
+Matrix: TypeAlias = "Block | LazyMatrix"
+Number: TypeAlias = bool | int | float | LazyScalar
+
+
+def is_matrix(value: object) -> bool:
+    return type(value) is np.ndarray or type(value) is LazyMatrix or is_sparse(value)

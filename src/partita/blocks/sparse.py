@@ -1,0 +1,128 @@
+"""Eager arithmetic on sparse blocks, in time and memory that follow the non-zeros."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.matrices import Block, Dense, Sparse, from_sparse, is_sparse, should_be_sparse, to_dense
+
+_DENSE_CELLS_AT_ONCE = 1 << 20
+
+
+def stored_rows(block: Sparse) -> Any:
+    """The row of each stored cell."""
+    return np.repeat(np.arange(block.shape[0], dtype=block.indices.dtype), np.diff(block.indptr))
+
+
+def with_values(pattern: Sparse, values: Dense) -> Block:
+    """The block that has `values` where `pattern` stores cells."""
+    result = type(pattern)((values, pattern.indices, pattern.indptr), shape=pattern.shape)
+    result.has_canonical_format = True
+    return result if values.all() else from_sparse(result.copy())
+
+
+def same_pattern(first: Sparse, second: Sparse) -> bool:
+    return np.array_equal(first.indptr, second.indptr) and np.array_equal(first.indices, second.indices)
+
+
+def values_at(block: Block, pattern: Sparse) -> Any:
+    """What a block, broadcast if need be, holds where `pattern` stores cells."""
+    if block.shape != pattern.shape:
+        vector = to_dense(block).ravel()
+        if len(vector) == 1:
+            return vector[0]
+        return vector[pattern.indices] if block.shape[0] == 1 else np.repeat(vector, np.diff(pattern.indptr))
+    if is_sparse(block) and (block is pattern or same_pattern(block, pattern)):
+        return block.data
+    return block[stored_rows(pattern), pattern.indices] if pattern.nnz else np.zeros(0)
+
+
+def result_pattern(function: Callable[..., Any], blocks: Sequence[Block], annihilates: bool) -> Sparse | None:
+    """The cells outside which a cell-wise function of `blocks` is zero, or None if there are no such."""
+    shape = np.broadcast_shapes(*(block.shape for block in blocks))
+    full: list[Sparse] = [block for block in blocks if is_sparse(block) and block.shape == shape]
+    if not full:
+        return None
+    pattern: Sparse = full[0]
+    if not annihilates:
+        background = function(*(0.0 if any(b is f for f in full) else to_dense(b) for b in blocks))
+        if np.any(background):
+            return None
+    for other in full[1:]:
+        if not same_pattern(pattern, other):
+            first, second = pattern.astype(bool), other.astype(bool)
+            pattern = first.multiply(second) if annihilates else first + second
+    return pattern
+
+
+def map_cells(function: Callable[..., Any], blocks: Sequence[Block], annihilates: bool) -> Block:
+    pattern = result_pattern(function, blocks, annihilates)
+    if pattern is None:
+        return function(*map(to_dense, blocks))
+    result = with_values(pattern, function(*(values_at(block, pattern) for block in blocks)))
+    return to_dense(result) if not should_be_sparse(pattern.shape, pattern.nnz) else result
+
+
+def _groups(block: Sparse, axis: int | None) -> tuple[Any, int, int]:
+    """Each stored cell's group along an axis, the number of groups, and the cells in each."""
+    rows, cols = block.shape
+    if axis is None:
+        return np.zeros(block.nnz, np.intp), 1, rows * cols
+    return (stored_rows(block), rows, cols) if axis else (block.indices, cols, rows)
+
+
+def fold(ufunc: np.ufunc, identity: float, block: Sparse, axis: int | None) -> Any:
+    """`ufunc.reduce` over all cells along an axis, the zeros included."""
+    if axis is None:
+        stored = ufunc.reduce(block.data, initial=identity)
+        return ufunc(stored, 0.0) if block.nnz < block.shape[0] * block.shape[1] else stored
+    if ufunc is np.add:
+        return block @ np.ones(block.shape[1]) if axis else np.ones(block.shape[0]) @ block
+    group, groups, size = _groups(block, axis)
+    result = np.where(np.bincount(group, minlength=groups) < size, 0.0, identity)
+    ufunc.at(result, group, block.data)
+    return result
+
+
+def centred_squares(block: Sparse, axis: int | None) -> Dense:
+    """The sums of squared distances from the mean along an axis."""
+    group, groups, size = _groups(block, axis)
+    mean = np.bincount(group, block.data, groups) / size
+    zeros = size - np.bincount(group, minlength=groups)
+    return np.bincount(group, (block.data - mean[group]) ** 2, groups) + zeros * mean**2
+
+
+def by_dense_rows(function: Callable[[Dense], Dense], block: Sparse) -> Dense:
+    """A row-wise function that needs dense rows, applied to a few rows at a time."""
+    step = max(1, _DENSE_CELLS_AT_ONCE // block.shape[1])
+    return np.concatenate([function(block[i : i + step].toarray()) for i in range(0, block.shape[0], step)])
+
+
+def product(left: Any, right: Any) -> Block:
+    result = left @ right
+    return result if isinstance(result, np.ndarray) else from_sparse(result)
+
+
+def concatenate(blocks: Sequence[Any], axis: int) -> Block:
+    import scipy.sparse
+
+    cells = sum(block.shape[0] * block.shape[1] for block in blocks)
+    nonzeros = sum(block.nnz if is_sparse(block) else int(np.count_nonzero(block)) for block in blocks)
+    if not should_be_sparse((cells // 2, 2), nonzeros):
+        return np.concatenate([to_dense(block) for block in blocks], axis)
+    stack = scipy.sparse.hstack if axis else scipy.sparse.vstack
+    return from_sparse(stack([scipy.sparse.csr_array(block) for block in blocks], format="csr"))
+
+
+def replace_rectangle(block: Sparse, top: int, bottom: int, left: int, right: int, cells: Any) -> Block:
+    """A new block, with a number or a block in place of a rectangle."""
+    import scipy.sparse
+
+    if isinstance(cells, float):
+        cells = np.full((bottom - top, right - left), cells)
+    band = block[top:bottom]
+    band = scipy.sparse.hstack([band[:, :left], scipy.sparse.csr_array(cells), band[:, right:]], format="csr")
+    return from_sparse(scipy.sparse.vstack([block[:top], band, block[bottom:]], format="csr"))

@@ -1,0 +1,1 @@
+"""Partitions, passes over them, and the runtime that passes run on."""

@@ -1,0 +1,1 @@
+"""Passive nodes, and the operations that they apply, each declared once."""

@@ -1,0 +1,131 @@
+"""Summaries of a whole matrix, of each row and of each column."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from partita.blocks import sparse
+from partita.blocks.matrices import Block, Dense, Shape
+from partita.graph.cellwise import ADD, MAXIMUM, MINIMUM, MULTIPLY, Cellwise
+from partita.graph.operation import Kind, Operation
+
+Axis = int | None  # as in NumPy: 0 runs down each column, 1 along each row, None over all cells
+AXES: tuple[Axis, ...] = (None, 1, 0)
+
+
+class Summary(Operation):
+    """A statistic along an axis. Over all cells, its eager form gives a Python float."""
+
+    def __init__(
+        self, name: str, axis: Axis, dense: Callable[[Dense, Axis], Any], sparse: Callable[[Any, Axis], Any]
+    ) -> None:
+        super().__init__(name)
+        self.axis = axis
+        self._sparse = sparse
+        if axis is None:
+            self.eager = lambda x: float(dense(x, None))
+        else:
+            layout = (slice(None), None) if axis else (None, slice(None))
+            self.eager = lambda x: dense(x, axis)[layout]
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        ((rows, cols),) = shapes
+        return (rows if self.axis == 1 else 1), (cols if self.axis == 0 else 1)
+
+    def kind(self, shapes: Sequence[Shape]) -> Kind:
+        return Kind.ROW_LOCAL if self.axis == 1 else Kind.GATHER
+
+    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+        return 0.25 * shapes[0][1]
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Dense:
+        (block,) = blocks
+        return np.array(self._sparse(block, self.axis), np.float64).reshape(self.shape([block.shape]))
+
+
+class Aggregate(Summary):
+    """A summary that folds cells with an associative operation, so it fuses with cell-wise work."""
+
+    def __init__(self, name: str, axis: Axis, combine: Cellwise, identity: float) -> None:
+        ufunc: Any = combine.eager
+        super().__init__(
+            name,
+            axis,
+            lambda x, axis: ufunc.reduce(x, axis, None, None, False, identity),
+            lambda x, axis: sparse.fold(ufunc, identity, x, axis),
+        )
+        self.combine = combine
+        self.identity = identity
+
+    def kind(self, shapes: Sequence[Shape]) -> Kind:
+        return Kind.ROW_LOCAL if self.axis == 1 else Kind.REDUCE
+
+    def merge(self, first: Dense, second: Dense) -> Dense:
+        return self.combine.eager(first, second)
+
+
+def _aggregates(names: str, combine: Cellwise, identity: float) -> list[Aggregate]:
+    return [Aggregate(name, axis, combine, identity) for name, axis in zip(names.split(), AXES, strict=True)]
+
+
+def _summaries(names: str, dense: Callable[..., Any], sparse: Callable[..., Any]) -> list[Summary]:
+    return [Summary(name, axis, dense, sparse) for name, axis in zip(names.split(), AXES, strict=True)]
+
+
+def count(shape: tuple[int, ...], axis: Axis) -> int:
+    """How many cells each result of a summary covers."""
+    return shape[0] * shape[1] if axis is None else shape[axis]
+
+
+def _mean(x: Dense, axis: Axis) -> Any:
+    return np.add.reduce(x, axis) / np.float64(count(x.shape, axis))
+
+
+def _variance(x: Dense, axis: Axis) -> Any:
+    cells = count(x.shape, axis)
+    centred = x - np.add.reduce(x, axis, keepdims=True) / np.float64(cells)
+    centred *= centred
+    return np.add.reduce(centred, axis) / np.float64(variance_divisor(cells))
+
+
+def variance_divisor(cells: int) -> int:
+    """n - 1, but the variance of one value is 0, and that of none is NaN."""
+    return cells - 1 if cells > 1 else cells
+
+
+def _sparse_mean(x: Any, axis: Axis) -> Any:
+    return sparse.fold(np.add, 0.0, x, axis) / count(x.shape, axis)
+
+
+def _sparse_variance(x: Any, axis: Axis) -> Any:
+    return sparse.centred_squares(x, axis) / variance_divisor(count(x.shape, axis))
+
+
+def _last_position(extreme: np.ufunc) -> Callable[[Dense, Axis], Dense]:
+    def find(x: Dense, axis: Axis) -> Dense:
+        if x.shape[1] == 0:
+            return np.ones(len(x))
+        found = (x == extreme.reduce(x, 1, keepdims=True))[:, ::-1]
+        return np.where(found.any(1), x.shape[1] - found.argmax(1), 1.0)
+
+    return find
+
+
+def _row_index(name: str, extreme: np.ufunc) -> Summary:
+    find = _last_position(extreme)
+    return Summary(name, 1, find, lambda x, axis: sparse.by_dense_rows(lambda rows: find(rows, axis), x))
+
+
+SUM, ROW_SUMS, COL_SUMS = SUMS = _aggregates("sum rowSums colSums", ADD, 0.0)
+PROD, ROW_PRODS, COL_PRODS = PRODS = _aggregates("prod rowProds colProds", MULTIPLY, 1.0)
+MIN, ROW_MINS, COL_MINS = MINS = _aggregates("min rowMins colMins", MINIMUM, math.inf)
+MAX, ROW_MAXS, COL_MAXS = MAXS = _aggregates("max rowMaxs colMaxs", MAXIMUM, -math.inf)
+MEAN, ROW_MEANS, COL_MEANS = MEANS = _summaries("mean rowMeans colMeans", _mean, _sparse_mean)
+VAR, ROW_VARS, COL_VARS = VARS = _summaries("var rowVars colVars", _variance, _sparse_variance)
+# These give the last of equal extremes, and pass over NaN; a row of NaN gives 1.
+ROW_INDEX_MAX = _row_index("rowIndexMax", np.fmax)
+ROW_INDEX_MIN = _row_index("rowIndexMin", np.fmin)

@@ -1,0 +1,214 @@
+"""Nodes, and the graph that builds and interns them."""
+
+from __future__ import annotations
+
+import enum
+import itertools
+import struct
+import weakref
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.errors import Position
+from partita.blocks.matrices import Block, Shape
+from partita.graph.cellwise import Cellwise
+from partita.graph.operation import Kind, Operation, Parameters
+from partita.graph.structure import SAME, TRANSPOSE
+
+_REMEMBERED_RESULTS = 512
+_REMEMBERED_BYTES = 128 << 20
+_NO_SOURCES: frozenset[bytes] = frozenset()
+
+
+class Layout(enum.Enum):
+    SMALL = "held whole on the driver"
+    ROWS = "large, or row-aligned with something large"
+    COLUMNS = "the transpose of such a matrix"
+
+
+class Node:
+    """An operation on other nodes. A scalar is a 1 x 1 node.
+
+    Once `value` is set it never changes, and the inputs are let go.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "aligned",
+        "as_written",
+        "depth",
+        "fallback",
+        "inputs",
+        "key",
+        "kind",
+        "layout",
+        "op",
+        "parameters",
+        "position",
+        "rules",
+        "settled",
+        "shape",
+        "sources",
+        "spent",
+        "value",
+    )
+
+    def __init__(self, key: bytes, shape: Shape, layout: Layout) -> None:
+        self.key = key  # a digest of the expression as it was written
+        self.shape = shape
+        self.layout = layout
+        self.op: Operation = SAME
+        self.inputs: tuple[Node, ...] = ()
+        self.parameters: Parameters = ()
+        self.value: Block | None = None
+        self.position: Position | None = None
+        self.depth = 0
+        self.sources = _NO_SOURCES  # keys of the large blocks that it keeps alive
+        self.settled = False  # rewritten, once and for all
+        self.kind = Kind.GATHER  # how it will run, and which inputs a pass reads by row: set on settling
+        self.aligned: tuple[bool, ...] = ()
+        self.rules: tuple[str, ...] = ()
+        self.fallback: tuple[Operation, tuple[Node, ...], Parameters] | None = None  # behind IF_FINITE
+        self.as_written = False  # a rule that needs finite values has been tried, and must not be again
+        self.spent = 0.0  # work that storing it would have saved so far
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def large(self) -> bool:
+        return self.layout is not Layout.SMALL
+
+    def settle(self) -> None:
+        """Fix how the node runs. Only work on large matrices goes into passes."""
+        shapes = [operand.shape for operand in self.inputs]
+        kind, aligned = self.op.kind(shapes), self.op.aligned(shapes, self.shape)
+        large = any(operand.large for operand in itertools.compress(self.inputs, aligned))
+        if kind is not Kind.GATHER and (large or self.large):
+            self.kind, self.aligned = kind, aligned
+        else:
+            self.kind, self.aligned = Kind.GATHER, (False,) * len(shapes)
+        self.settled = True
+
+    def row_cells(self) -> float:
+        """What reading one row of it costs."""
+        return self.shape[1]
+
+    def work(self) -> float:
+        return self.op.work([operand.shape for operand in self.inputs], self.shape)
+
+    def store(self, value: Block) -> None:
+        self.value = value
+        self.depth = 0
+        self.settled = True
+        self.fallback = None
+        self.sources = frozenset([self.key]) if self.large else _NO_SOURCES
+        if self.op is not TRANSPOSE:  # rules still fold a stored transpose, and its input costs nothing
+            self.op, self.inputs, self.parameters = SAME, (), ()
+
+
+def pending_under(roots: Iterable[Node]) -> list[Node]:
+    """The nodes without a value that `roots` depend on, each after its inputs."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(root, False) for root in roots]
+    stack.reverse()
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            order.append(node)
+        elif node.value is None and node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend([(operand, False) for operand in reversed(node.inputs) if operand.value is None])
+    return order
+
+
+class Graph:
+    """Builds nodes, so that an expression written twice is one node, or one remembered result."""
+
+    def __init__(self, lazy_cells: int) -> None:
+        self.lazy_cells = lazy_cells
+        self.held: dict[int, Node] = {}  # pending nodes that the program can still use, oldest first
+        self._nodes: weakref.WeakValueDictionary[bytes, Node] = weakref.WeakValueDictionary()
+        self._tokens: dict[int, tuple[weakref.ref[Any], bytes]] = {}
+        self._next_token = itertools.count()
+        self._results: dict[bytes, Node] = {}
+        self._result_bytes = 0
+
+    def scalar(self, value: float) -> Node:
+        key = struct.pack("<8sd", b"scalar", value)
+        return self._nodes.get(key) or self._leaf(key, np.array(value, np.float64, ndmin=2), Layout.SMALL)
+
+    def block(self, block: Block) -> Node:
+        """The leaf for a block. Its token lasts until the block is freed or `forget` is called."""
+        address, tokens = id(block), self._tokens
+        if address not in tokens:
+            token = struct.pack("<8sq", b"block", next(self._next_token))
+            tokens[address] = weakref.ref(block, lambda _: tokens.pop(address, None)), token
+        key = tokens[address][1]
+        large = block.shape[0] * block.shape[1] > self.lazy_cells
+        return self._nodes.get(key) or self._leaf(key, block, Layout.ROWS if large else Layout.SMALL)
+
+    def forget(self, block: Block) -> None:
+        """Call this before a block is changed in place."""
+        self._tokens.pop(id(block), None)
+
+    def _leaf(self, key: bytes, block: Block, layout: Layout) -> Node:
+        node = self._nodes[key] = Node(key, (block.shape[0], block.shape[1]), layout)
+        node.store(block)
+        return node
+
+    def apply(self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters = ()) -> Node:
+        written = f"{op.name}{parameters}".encode() + b"".join([node.key for node in inputs])
+        key = blake2b(written, digest_size=16).digest()
+        node = self._nodes.get(key)
+        if node is None:
+            shapes = [operand.shape for operand in inputs]
+            shape = op.shape(shapes, *parameters)
+            node = self._nodes[key] = Node(key, shape, self._layout(op, inputs, shapes, shape))
+            node.op, node.inputs, node.parameters = op, inputs, parameters
+            for operand in inputs:
+                node.depth = max(node.depth, operand.depth + 1)
+                if not operand.sources <= node.sources:
+                    node.sources |= operand.sources
+        elif key in self._results:
+            self._results[key] = self._results.pop(key)
+        return node
+
+    def _layout(self, op: Operation, inputs: tuple[Node, ...], shapes: list[Shape], shape: Shape) -> Layout:
+        """Narrow results stay with the large matrix whose rows they follow, even once they are stored.
+
+        An expression then takes the same kernels, and has the same bits, whenever it is written.
+        """
+        if op is TRANSPOSE and inputs[0].large:
+            return Layout.COLUMNS if inputs[0].layout is Layout.ROWS else Layout.ROWS
+        layouts = [operand.layout for operand in inputs]
+        if isinstance(op, Cellwise) and Layout.COLUMNS in layouts and Layout.ROWS not in layouts:
+            return Layout.COLUMNS
+        if shape[0] * shape[1] > self.lazy_cells:
+            return Layout.ROWS
+        many_rows = shape[0] > max(1, self.lazy_cells // 256)
+        if many_rows and Layout.ROWS in layouts and op.kind(shapes) is Kind.ROW_LOCAL:
+            aligned = op.aligned(shapes, shape)
+            if Layout.ROWS in itertools.compress(layouts, aligned):
+                return Layout.ROWS
+        return Layout.SMALL
+
+    def remember(self, node: Node) -> None:
+        """Keep a computed node for a while, so that writing its expression again finds it."""
+        if 8 * node.size > _REMEMBERED_BYTES or node.key in self._results:
+            return
+        self._results[node.key] = node
+        self._result_bytes += 8 * node.size
+        while self._result_bytes > _REMEMBERED_BYTES or len(self._results) > _REMEMBERED_RESULTS:
+            self._result_bytes -= 8 * self._results.pop(next(iter(self._results))).size
+
+    def clear(self) -> None:
+        self._results.clear()
+        self._result_bytes = 0
+        self._tokens.clear()

@@ -1,0 +1,85 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from partita.blocks import sparse
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Block, Dense, Shape, shape_text
+from partita.graph.operation import Kind, Operation
+from partita.kernels import products
+from partita.kernels.ir import Target
+from partita.kernels.stage import Recipe
+
+_MULTIPLY_ADD = 0.08  # its cost beside reading a cell
+# Beyond these sizes the small side no longer stays in cache, and one BLAS call on the whole is faster.
+_LARGEST_FACTOR = 1 << 19
+_LARGEST_PARTIAL = 1 << 22
+_FEWEST_ROWS = 512  # that repay laying out a wide factor
+
+
+class Product(Operation):
+    """A %*% B. In a pass, each row of A meets all of B."""
+
+    eager = staticmethod(np.matmul)
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        left, right = shapes
+        if left[1] != right[0]:
+            raise PartitaError(
+                f"%*% cannot multiply shapes {shape_text(left)} and {shape_text(right)}: "
+                "the left needs as many columns as the right has rows"
+            )
+        return left[0], right[1]
+
+    def kind(self, shapes: Sequence[Shape]) -> Kind:
+        (rows, inner), (_, cols) = shapes
+        small = inner * cols <= _LARGEST_FACTOR and rows >= min(cols, _FEWEST_ROWS)
+        return Kind.ROW_LOCAL if small or cols <= 4 else Kind.GATHER
+
+    def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
+        return True, False
+
+    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+        return _MULTIPLY_ADD * shapes[0][1] * shape[1]
+
+    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe:
+        return products.product(*shapes[1], target)
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        return sparse.product(*blocks)
+
+
+class CrossProduct(Operation):
+    """t(A) %*% B, summed over the rows that A and B share. With one input, it is t(A) %*% A."""
+
+    least_tile_rows = 1024
+
+    @staticmethod
+    def eager(*factors: Dense) -> Dense:
+        return factors[0].T @ factors[-1]
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        return shapes[0][1], shapes[-1][1]
+
+    def kind(self, shapes: Sequence[Shape]) -> Kind:
+        rows, cols = self.shape(shapes)
+        small = rows * cols <= _LARGEST_PARTIAL and min(rows, cols) <= shapes[0][0]
+        return Kind.REDUCE if small else Kind.GATHER
+
+    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+        return _MULTIPLY_ADD * shape[0] * shape[1]
+
+    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe | None:
+        return products.cross_product(*self.shape(shapes), len(shapes) == 1, target)
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        return sparse.product(blocks[0].T, blocks[-1])
+
+
+MATMUL = Product("%*%")
+CROSS = CrossProduct("crossprod")

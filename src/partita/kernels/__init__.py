@@ -1,0 +1,1 @@
+"""Native loops, generated as LLVM vector code, and random numbers."""

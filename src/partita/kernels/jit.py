@@ -1,0 +1,86 @@
+"""Compiling kernels for this processor, once each, and running them over tiles without the GIL."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+from partita.kernels.ir import DOUBLE, Function, Target
+from partita.kernels.stage import Kernel
+
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+
+
+class Sweep(NamedTuple):
+    """Calls kernels in turn on each tile of a partition.
+
+    Its frame holds the rows of a tile and the number of kernels, then each one's address and the
+    offset of its frame in bytes.
+    """
+
+    def write(self, fn: Function) -> None:
+        tile, kernels = fn.next_constant(), fn.next_constant()
+        stop = fn.row + fn.rows
+        with fn.loop(fn.row, stop, tile) as row, fn.loop(1, kernels + 1) as index:
+            entry = fn.frame + index * (2 * DOUBLE)
+            frame = fn.frame + fn.load_int(entry + DOUBLE)
+            fn.call_kernel(fn.load_int(entry), frame, row, (stop - row).min(tile))
+
+
+class Compiler:
+    """Machine code lives as long as its compiler."""
+
+    def __init__(self, processor: str, features: str) -> None:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        wide = "+avx512dq" in features.split(",")
+        self.target = Target(lanes=8, registers=32) if wide else Target(lanes=4, registers=16)
+        self.seconds = 0.0
+        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+            cpu=processor, features=features, opt=2, jit=True
+        )
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        self._addresses: dict[tuple[type, Kernel], int] = {}
+        self.lock = threading.Lock()
+
+    @property
+    def kernels(self) -> int:
+        return len(self._addresses)
+
+    def addresses(self, kernels: Iterable[Kernel]) -> list[int]:
+        with self.lock:
+            return [self._addresses.get((type(k), k)) or self._compile(k) for k in kernels]
+
+    def _compile(self, kernel: Kernel) -> int:
+        started = time.perf_counter()
+        function = Function(self.target)
+        kernel.write(function)
+        name = f"kernel{time.perf_counter_ns()}_{self.kernels}"
+        module = llvm.parse_assembly(function.text(name))
+        module.verify()
+        self._engine.add_module(module)
+        self._engine.finalize_object()
+        address = self._addresses[type(kernel), kernel] = self._engine.get_function_address(name)
+        self.seconds += time.perf_counter() - started
+        return address
+
+
+def as_function(address: int) -> Callable[[int, int, int], None]:
+    """The kernel at `address`, called with (frame, row, rows)."""
+    return _SIGNATURE(address)
+
+
+@cache
+def host_compiler() -> Compiler:
+    compiler = Compiler(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    if hasattr(os, "register_at_fork"):
+        lock = compiler.lock
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return compiler

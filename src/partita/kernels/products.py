@@ -1,0 +1,209 @@
+"""Register-blocked products of a tile with a small matrix, and of two tiles across their rows.
+
+A row's result never depends on where the row stands in its tile, so a product that is computed
+again has the same bits.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partita.blocks.matrices import Dense
+from partita.kernels.ir import DOUBLE, Function, Int, Target, Vector
+from partita.kernels.memory import aligned_zeros
+from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
+
+_LARGEST_ACCUMULATOR = 1 << 16  # beyond this BLAS, which packs its operands, is faster
+
+
+def product(inner: int, cols: int, target: Target) -> Recipe:
+    """A tile of `inner` columns times an `inner` x `cols` matrix."""
+    kernel: Dots | Panels
+    if cols <= target.lanes // 2 and inner > cols:
+        kernel = Dots(inner, cols, target.lanes)
+    else:
+        kernel = Panels(inner, cols, target.lanes, _even_share(cols, target.lanes, target.registers // 8))
+    return Recipe((Call(kernel, (0, 1, RESULT)),), pack=kernel.pack)
+
+
+def cross_product(left: int, right: int, symmetric: bool, target: Target) -> Recipe | None:
+    """t(A) %*% B for tiles of `left` and `right` columns; if `symmetric`, B is A."""
+    if left * right > _LARGEST_ACCUMULATOR and min(left, right) > 16:
+        return None
+    wide, narrow = max(left, right), min(left, right)
+    room = target.registers * 3 // 4
+    scalars = _even_share(narrow, 1, 6 if target.registers > 16 else 4)
+    vectors = _even_share(wide, target.lanes, min(room // scalars, room * 2 // 3))
+    kernel = Cross(wide, narrow, vectors, scalars, symmetric)
+
+    def finish(totals: Dense) -> Dense:
+        result = totals[:narrow, :wide]
+        if symmetric:
+            return np.where(np.tri(wide, dtype=bool), result.T, result)
+        return (result.T if left >= right else result).copy()
+
+    shape = round_up(narrow, scalars), round_up(wide, target.lanes)
+    operands = (0, 0) if symmetric else (0, 1) if left >= right else (1, 0)
+    return Recipe((Call(kernel, (*operands, RESULT)),), accumulator=Accumulator(shape, 0.0, finish))
+
+
+def _even_share(cols: int, lanes: int, most: int) -> int:
+    """How many vectors a block takes, at most `most`, so that the blocks over `cols` are nearly equal."""
+    vectors = -(-cols // lanes)
+    return -(-vectors // -(-vectors // most))
+
+
+def _clamped_rows(fn: Function, first: Int, count: int) -> list[Int]:
+    """Rows past the tile's end repeat its last row, which spares the code for a remainder."""
+    return [(first + offset).min(fn.rows - 1) for offset in range(count)]
+
+
+def _lane_sums(fn: Function, vectors: list[Vector]) -> Vector:
+    """The vector whose lane i is the sum of the lanes of vectors[i]."""
+    vectors = vectors + [fn.vector(0.0)] * (fn.lanes - len(vectors))
+    span = 1
+    while len(vectors) > 1:
+        low = [lane - span + fn.lanes if lane & span else lane for lane in range(fn.lanes)]
+        high = [lane + span for lane in low]
+        pairs = zip(vectors[0::2], vectors[1::2], strict=True)
+        vectors = [a.shuffle(b, low) + a.shuffle(b, high) for a, b in pairs]
+        span *= 2
+    return vectors[0]
+
+
+class Dots(NamedTuple):
+    """For a few result columns: vectors run along the rows, and their lanes are added at the end."""
+
+    inner: int
+    cols: int
+    lanes: int
+
+    def pack(self, factor: Dense) -> Dense:
+        packed = aligned_zeros((self.cols, round_up(self.inner, self.lanes)))
+        packed[:, : self.inner] = factor.T
+        return packed
+
+    def write(self, fn: Function) -> None:
+        tile, factor, result = fn.next_operand(), fn.next_operand(), fn.next_operand()
+        inner, cols, lanes = self
+        height = lanes // cols
+        with fn.loop(0, fn.rows, height) as first:
+            # One row after another, since the processor prefetches one stream far better than several.
+            rows = [tile + row * (inner * DOUBLE) for row in _clamped_rows(fn, first, height)]
+            totals = [total for row in rows for total in self._row(fn, row, factor)]
+            count = (fn.rows - first).min(height) * cols
+            fn.store(result + first * (cols * DOUBLE), _lane_sums(fn, totals), fn.first_lanes(count))
+
+    def _row(self, fn: Function, row: Int, factor: Int) -> list[Vector]:
+        inner, cols, lanes = self
+        totals = [fn.vector(0.0)] * cols
+
+        def add_terms(k: Int, count: int) -> None:
+            fn.prefetch_ahead(row + k * DOUBLE)
+            weights = [fn.load(factor + (k + j * round_up(inner, lanes)) * DOUBLE) for j in range(cols)]
+            _add_outer_product(totals, [fn.load(row + k * DOUBLE, fn.first_lanes(count))], weights)
+
+        whole = inner // lanes * lanes
+        if whole == lanes:
+            add_terms(fn.integer(0), lanes)
+        elif whole:
+            with fn.loop(0, whole, lanes, totals) as k:
+                add_terms(k, lanes)
+        if whole < inner:
+            add_terms(fn.integer(whole), inner - whole)
+        return totals
+
+
+class Panels(NamedTuple):
+    """For more result columns: vectors run along them, in panels of `vectors` that stay in registers."""
+
+    inner: int
+    cols: int
+    lanes: int
+    vectors: int
+
+    def pack(self, factor: Dense) -> Dense:
+        width = self.vectors * self.lanes
+        packed = aligned_zeros((round_up(self.cols, width) // width * self.inner, width))
+        for panel, start in enumerate(range(0, self.cols, width)):
+            part = factor[:, start : start + width]
+            packed[panel * self.inner : (panel + 1) * self.inner, : part.shape[1]] = part
+        return packed
+
+    def write(self, fn: Function) -> None:
+        operands = fn.next_operand(), fn.next_operand(), fn.next_operand()
+        width = self.vectors * self.lanes
+        whole = self.cols // width * width
+        if whole:
+            with fn.loop(0, whole, width) as start:
+                self._panel(fn, *operands, start, width)
+        if whole < self.cols:
+            self._panel(fn, *operands, fn.integer(whole), self.cols - whole)
+
+    def _panel(self, fn: Function, tile: Int, factor: Int, result: Int, start: Int, width: int) -> None:
+        offsets = range(0, width, self.lanes)
+        height = 8 if 8 * len(offsets) <= fn.registers * 3 // 4 else 4
+        panel = factor + start * (self.inner * DOUBLE)
+        with fn.loop(0, fn.rows, height) as first:
+            rows = _clamped_rows(fn, first, height)
+            cells = [tile + row * (self.inner * DOUBLE) for row in rows]
+            totals = [fn.vector(0.0)] * (height * len(offsets))
+            with fn.loop(0, self.inner, 1, totals) as k:
+                line = panel + k * (self.vectors * self.lanes * DOUBLE)
+                fn.prefetch_ahead(cells[0] + (k + self.inner) * (height * DOUBLE))
+                weights = [fn.load(line + offset * DOUBLE) for offset in offsets]
+                _add_outer_product(totals, [fn.broadcast(row + k * DOUBLE) for row in cells], weights)
+            sums = iter(totals)
+            for row in rows:
+                for offset in offsets:
+                    address = result + (row * self.cols + start + offset) * DOUBLE
+                    fn.store(address, next(sums), fn.first_lanes(width - offset))
+
+
+def _add_outer_product(totals: list[Vector], scalars: list[Vector], vectors: list[Vector]) -> None:
+    for i, scalar in enumerate(scalars):
+        for j, vector in enumerate(vectors):
+            totals[i * len(vectors) + j] = scalar.times_plus(vector, totals[i * len(vectors) + j])
+
+
+class Cross(NamedTuple):
+    """Adds t(narrow tile) %*% wide tile to an accumulator, in blocks of `scalars` x `vectors` registers.
+
+    If symmetric, it skips the blocks that lie wholly below the diagonal.
+    """
+
+    wide: int
+    narrow: int
+    vectors: int
+    scalars: int
+    symmetric: bool
+
+    def write(self, fn: Function) -> None:
+        operands = fn.next_operand(), fn.next_operand(), fn.next_operand()
+        width = self.vectors * fn.lanes
+        whole = self.wide // width * width
+        if whole:
+            with fn.loop(0, whole, width) as start:
+                self._band(fn, *operands, start, width)
+        if whole < self.wide:
+            self._band(fn, *operands, fn.integer(whole), self.wide - whole)
+
+    def _band(self, fn: Function, wide: Int, narrow: Int, result: Int, start: Int, width: int) -> None:
+        offsets = range(0, width, fn.lanes)
+        with fn.loop(0, start + width if self.symmetric else self.narrow, self.scalars) as first:
+            columns = [narrow + (first + i).min(self.narrow - 1) * DOUBLE for i in range(self.scalars)]
+            totals = [fn.vector(0.0)] * (self.scalars * len(offsets))
+            with fn.loop(0, fn.rows, 1, totals) as row:
+                line = wide + (row * self.wide + start) * DOUBLE
+                cells = [
+                    fn.load(line + offset * DOUBLE, fn.first_lanes(width - offset)) for offset in offsets
+                ]
+                weights = [fn.broadcast(column + row * (self.narrow * DOUBLE)) for column in columns]
+                _add_outer_product(totals, weights, cells)
+            sums = iter(totals)
+            for i in range(self.scalars):
+                for offset in offsets:
+                    address = result + ((first + i) * round_up(self.wide, fn.lanes) + start + offset) * DOUBLE
+                    fn.store(address, fn.load(address) + next(sums))

@@ -1,0 +1,153 @@
+"""Lowering a program to stages over tiles: native kernels where it has them, and NumPy elsewhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from partita.blocks.matrices import Dense
+from partita.kernels.ir import DOUBLE
+from partita.kernels.memory import CACHE_LINE
+from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
+from partita.plan import fusion
+from partita.plan.program import Program
+
+if TYPE_CHECKING:
+    from partita.kernels.jit import Compiler
+
+# The cells of all a tile's buffers together. Native stages stay near the first cache level; a NumPy
+# stage costs microseconds a call, so its tiles fill the second.
+_NATIVE_TILE_CELLS = 1 << 13
+_NUMPY_TILE_CELLS = 1 << 17
+_MOST_TILE_CELLS = 1 << 22
+_ROW_BLOCK = 8  # the most rows that a kernel takes at once
+
+
+class Lowered:
+    """A program's stages, and the buffers between them.
+
+    A stage is a native call, or the number of the value that NumPy computes. Buffers are numbered as the
+    program's values, followed by the packed parameters and the positions.
+    """
+
+    def __init__(self, program: Program, compiler: Compiler | None) -> None:
+        self.program = program
+        self.stages: list[Call | int] = []
+        self.accumulators: dict[int, Accumulator] = {}
+        self.packed: dict[int, tuple[int, Callable[[Dense], Dense]]] = {}
+        self.positions: dict[int, int] = {}  # with their widths
+        self.buffers = program.first_step + len(program.steps)
+        for group in fusion.groups(program, compiler is not None):
+            self._add(group, compiler)
+        self.calls = [stage for stage in self.stages if isinstance(stage, Call)]
+        self.uses_numpy = len(self.calls) < len(self.stages)
+        self._lay_out_scratch()
+        if compiler is not None and self.calls:
+            self._link(compiler)
+
+    def _add(self, group: list[int], compiler: Compiler | None) -> None:
+        program, value = self.program, group[0]
+        step = program.steps[value - program.first_step]
+        if compiler is None:
+            self.stages.append(value)
+        elif fusion.fuses(step):
+            call, accumulators = fusion.fuse(program, group, compiler.target)
+            self.accumulators |= accumulators
+            operands = [i if i >= 0 else self._positions_of(~i) for i in call.operands]
+            self.stages.append(call._replace(operands=tuple(operands)))
+        elif recipe := step.op.recipe(
+            [program.shape(i, 1) for i in step.inputs], compiler.target, *step.parameters
+        ):
+            self._add_recipe(recipe, list(step.inputs), value)
+        else:
+            self.stages.append(value)
+
+    def _new_buffer(self) -> int:
+        self.buffers += 1
+        return self.buffers - 1
+
+    def _positions_of(self, value: int) -> int:
+        buffer = self._new_buffer()
+        self.positions[buffer] = self.program.shape(value, 1)[1]
+        return buffer
+
+    def _add_recipe(self, recipe: Recipe, inputs: list[int], value: int) -> None:
+        if recipe.pack:
+            buffer = self._new_buffer()
+            self.packed[buffer] = inputs[-1], recipe.pack
+            inputs[-1] = buffer
+        if recipe.accumulator:
+            self.accumulators[value] = recipe.accumulator
+        for call in recipe.calls:
+            operands = [value if i == RESULT else inputs[i] for i in call.operands]
+            self.stages.append(call._replace(operands=tuple(operands)))
+
+    def _lay_out_scratch(self) -> None:
+        program = self.program
+        steps = dict(enumerate(program.steps, program.first_step))
+        in_memory = {
+            i for stage in self.stages for i in (stage.operands if isinstance(stage, Call) else [stage])
+        }
+        widths = {i: step.width for i, step in steps.items() if i in in_memory and not step.partial_rows}
+        # Values that stay in registers count once, or a tile that only draws numbers would have no bound.
+        cells = max(sum(program.sources) + sum(widths.values()), *(step.width for step in program.steps))
+        if self.uses_numpy:
+            wanted = max(steps[stage].op.least_tile_rows for stage in self.stages if isinstance(stage, int))
+            rows = max(_NUMPY_TILE_CELLS // cells, wanted)
+        else:
+            # Each tile goes through all of a product's factor or accumulator, which takes rows to repay.
+            shapes = [*program.parameters, *(accumulator.shape for accumulator in self.accumulators.values())]
+            wanted = 64 if any(min(shape) > _ROW_BLOCK for shape in shapes) else 2 * _ROW_BLOCK
+            rows = max(_NATIVE_TILE_CELLS // cells, wanted)
+        rows = max(1, min(rows, _MOST_TILE_CELLS // cells))
+        self.tile_rows = rows - rows % _ROW_BLOCK or rows
+        self.scratch: dict[int, int] = {}  # offsets in cells
+        self.scratch_cells = 0
+        for value, width in widths.items():
+            if value not in program.kept:
+                self.scratch[value] = self.scratch_cells
+                self.scratch_cells += round_up(self.tile_rows * width, CACHE_LINE // DOUBLE)
+
+    def _advance(self, buffer: int) -> int:
+        """How far a buffer's address moves from one row to the next."""
+        if buffer < len(self.program.sources) or buffer in self.program.kept:
+            return DOUBLE * self.program.shape(buffer, 1)[1]
+        return self.positions.get(buffer, 0)
+
+    def _link(self, compiler: Compiler) -> None:
+        """Compile the kernels, and write the frames, with holes for the buffers' addresses."""
+        from partita.kernels.jit import Sweep, as_function
+
+        sweep, *kernels = compiler.addresses([Sweep(), *(call.kernel for call in self.calls)])
+        words = [self.tile_rows, len(kernels)] + [0] * (2 * len(kernels))
+        holes, fillers = [], []
+        self.entries: dict[int, tuple[Callable[[int, int, int], None], int]] = {}
+        for index, (call, kernel) in enumerate(zip(self.calls, kernels, strict=True)):
+            words[2 + 2 * index : 4 + 2 * index] = kernel, DOUBLE * len(words)
+            self.entries[id(call)] = as_function(kernel), DOUBLE * len(words)
+            for buffer in call.operands:
+                holes.append(len(words))
+                fillers.append(buffer)
+                words += 0, self._advance(buffer)
+            words += call.constants
+        self.sweep = as_function(sweep)
+        self._words, self._holes, self._fillers = (np.array(x, np.int64) for x in (words, holes, fillers))
+
+    def frames(self, addresses: list[int]) -> Any:
+        frames = self._words.copy()
+        frames[self._holes] = np.array(addresses, np.int64)[self._fillers]
+        return frames
+
+
+def compiler_for(native: bool) -> Compiler | None:
+    if not native:
+        return None
+    from partita.kernels.jit import host_compiler
+
+    return host_compiler()
+
+
+lower = lru_cache(maxsize=1024)(Lowered)

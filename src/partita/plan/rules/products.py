@@ -1,0 +1,98 @@
+"""Rules that make products cheaper."""
+
+from __future__ import annotations
+
+from functools import reduce
+from itertools import accumulate
+
+from partita.graph.aggregates import COL_SUMS, ROW_SUMS, SUM
+from partita.graph.cellwise import ADD, MULTIPLY
+from partita.graph.nodes import Node
+from partita.graph.products import CROSS, MATMUL
+from partita.graph.structure import CBIND, RBIND, ROWS, TRANSPOSE
+from partita.plan.rewriting import Builder, rewrite
+
+_NARROW = 4  # columns: with so few, reading the other side is all that a product costs
+
+
+def _factors(node: Node, build: Builder) -> tuple[Node, Node] | None:
+    """The two sides of a product that has not been computed."""
+    if node.op is CROSS:
+        return build(TRANSPOSE, node.inputs[0]), node.inputs[-1]
+    return (node.inputs[0], node.inputs[1]) if node.op is MATMUL else None
+
+
+@rewrite(MATMUL, finite_only=True)
+def cheaper_product_first(node: Node, build: Builder) -> Node | None:
+    """(A %*% B) %*% C -> A %*% (B %*% C), or the reverse, if that halves the work
+
+    A product that something else needs is left alone, so that it is computed once.
+    """
+    left, right = node.inputs
+    for inner in (left, right):
+        factors = None if build.is_shared(inner) else _factors(inner, build)
+        if factors is None:
+            continue
+        a, b, c = (*factors, right) if inner is left else (left, *factors)
+        (rows, j), (k, cols) = a.shape, c.shape
+        left_first, right_first = rows * k * (j + cols), j * cols * (k + rows)
+        written, other = (left_first, right_first) if inner is left else (right_first, left_first)
+        if written > 2 * other + build.graph.lazy_cells:
+            if inner is left:
+                return build(MATMUL, a, build(MATMUL, b, c))
+            return build(MATMUL, build(MATMUL, a, b), c)
+    return None
+
+
+@rewrite(SUM, finite_only=True)
+def sum_of_product(node: Node, build: Builder) -> Node | None:
+    """sum(t(X) %*% Y) -> sum(rowSums(X) * rowSums(Y)), so the product is never formed"""
+    (product,) = node.inputs
+    if product.op not in (MATMUL, CROSS) or min(product.shape) <= _NARROW:
+        return None
+    left, right = product.inputs[0], product.inputs[-1]
+    if not (left.large or right.large or product.large):
+        return None
+    sums = build(ROW_SUMS, left) if product.op is CROSS else build(TRANSPOSE, build(COL_SUMS, left))
+    return build(SUM, build(MULTIPLY, sums, build(ROW_SUMS, right)))
+
+
+@rewrite(MATMUL)
+def outer_product_by_cell(node: Node, build: Builder) -> Node | None:
+    """column %*% row -> column * row, which fuses with cell-wise work
+
+    A product's sum starts from zero, which turns -0 into 0; so does the addition here.
+    """
+    left, right = node.inputs
+    if left.shape[1] != 1 or not node.large:
+        return None
+    return build(ADD, build(MULTIPLY, left, right), 0.0)
+
+
+@rewrite(CROSS)
+def inner_product_by_cell(node: Node, build: Builder) -> Node | None:
+    """t(u) %*% v -> sum(u * v), for two columns"""
+    return build(SUM, build(MULTIPLY, node.inputs[0], node.inputs[-1])) if node.size == 1 else None
+
+
+@rewrite(MATMUL)
+def product_of_parts(node: Node, build: Builder) -> Node | None:
+    """cbind(X, Y) %*% v -> X %*% v1 + Y %*% v2, so the cbind is never built"""
+    joined, factor = node.inputs
+    if joined.op is not CBIND or not joined.large or node.shape[1] > _NARROW:
+        return None
+    stops = accumulate(part.shape[1] for part in joined.inputs)
+    terms = [
+        build(MATMUL, part, build(ROWS, factor, parameters=(stop - part.shape[1], stop)))
+        for part, stop in zip(joined.inputs, stops, strict=True)
+    ]
+    return reduce(lambda total, term: build(ADD, total, term), terms)
+
+
+@rewrite(CROSS)
+def cross_product_of_parts(node: Node, build: Builder) -> Node | None:
+    """t(cbind(X, Y)) %*% v -> rbind(t(X) %*% v, t(Y) %*% v), so the cbind is never built"""
+    joined, other = node.inputs[0], node.inputs[-1]
+    if joined.op is not CBIND or other is joined or node.shape[1] > _NARROW:
+        return None
+    return build(RBIND, *(build(CROSS, part, other) for part in joined.inputs))

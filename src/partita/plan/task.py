@@ -1,0 +1,121 @@
+"""The task of a pass: run a program's stages on each tile of a partition."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.matrices import Dense
+from partita.dataset.passes import Partition
+from partita.kernels.ir import DOUBLE
+from partita.kernels.memory import address_of, aligned_zeros
+from partita.plan.lowering import Lowered, compiler_for, lower
+from partita.plan.program import Program
+
+_REUSED_SCRATCH_CELLS = 1 << 20
+_thread = threading.local()
+
+Partials = list[Dense]
+
+
+def _scratch(cells: int) -> Dense:
+    if cells > _REUSED_SCRATCH_CELLS:
+        return aligned_zeros((1, cells))[0]
+    if not hasattr(_thread, "scratch"):
+        _thread.scratch = aligned_zeros((1, _REUSED_SCRATCH_CELLS))[0]
+    return _thread.scratch
+
+
+class Task:
+    """A program with its parameters. It pickles as that data, and each process lowers it for its own CPU."""
+
+    def __init__(self, program: Program, parameters: list[Dense], native: bool) -> None:
+        self.program = program
+        self.parameters = parameters
+        self.native = native
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Task, (self.program, self.parameters, self.native)
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        return lower(self.program, compiler_for(self.native))
+
+    @cached_property
+    def _whole(self) -> tuple[dict[int, Dense], list[int]]:
+        """The buffers that all partitions share, and a list of addresses with theirs filled in."""
+        buffers = dict(enumerate(map(np.ascontiguousarray, self.parameters), len(self.program.sources)))
+        buffers |= {buffer: pack(buffers[value]) for buffer, (value, pack) in self.lowered.packed.items()}
+        addresses = [address_of(buffers[i]) if i in buffers else 0 for i in range(self.lowered.buffers)]
+        return buffers, addresses
+
+    def merge(self, first: Partials, second: Partials) -> Partials:
+        return [
+            step.op.merge(a, b) for step, a, b in zip(self.program.reductions, first, second, strict=True)
+        ]
+
+    def __call__(self, partition: Partition) -> Partials:
+        lowered, program = self.lowered, self.program
+        rows = partition.stop - partition.start
+        by_row = dict(enumerate(partition.inputs)) | dict(zip(program.kept, partition.outputs, strict=True))
+        scratch = _scratch(lowered.scratch_cells)
+        totals: dict[int, Dense] = {}
+        for value, accumulator in lowered.accumulators.items():
+            totals[value] = aligned_zeros(accumulator.shape)
+            if accumulator.identity:
+                totals[value].fill(accumulator.identity)
+        frames = self._frames(partition, by_row | totals, scratch) if lowered.calls else None
+        if lowered.uses_numpy:
+            with np.errstate(all="ignore"):
+                self._run_by_stage(partition, frames, by_row, scratch, totals)
+        else:
+            lowered.sweep(address_of(frames), 0, rows)
+        finishers = lowered.accumulators
+        with np.errstate(all="ignore"):
+            return [finishers[i].finish(totals[i]) if i in finishers else totals[i] for i in sorted(totals)]
+
+    def _frames(self, partition: Partition, own: dict[int, Dense], scratch: Dense) -> Any:
+        addresses = self._whole[1].copy()
+        for buffer, block in own.items():
+            addresses[buffer] = address_of(block)
+        base = address_of(scratch)
+        for buffer, offset in self.lowered.scratch.items():
+            addresses[buffer] = base + DOUBLE * offset
+        for buffer, width in self.lowered.positions.items():
+            addresses[buffer] = partition.start * width
+        return self.lowered.frames(addresses)
+
+    def _run_by_stage(
+        self,
+        partition: Partition,
+        frames: Any,
+        by_row: dict[int, Dense],
+        scratch: Dense,
+        totals: dict[int, Dense],
+    ) -> None:
+        lowered, program = self.lowered, self.program
+        base = 0 if frames is None else address_of(frames)
+        tile = dict(self._whole[0])
+        for value, offset in lowered.scratch.items():
+            rows, cols = program.shape(value, lowered.tile_rows)
+            tile[value] = scratch[offset : offset + rows * cols].reshape(rows, cols)
+        for row in range(0, partition.stop - partition.start, lowered.tile_rows):
+            rows = min(lowered.tile_rows, partition.stop - partition.start - row)
+            if rows < lowered.tile_rows:
+                tile |= {value: tile[value][:rows] for value in lowered.scratch}
+            tile |= {value: block[row : row + rows] for value, block in by_row.items()}
+            for stage in lowered.stages:
+                if not isinstance(stage, int):
+                    kernel, offset = lowered.entries[id(stage)]
+                    kernel(base + offset, row, rows)
+                    continue
+                op, inputs, parameters, _, reduces = program.steps[stage - program.first_step]
+                result = op.on_tile([tile[i] for i in inputs], partition.start + row, rows, *parameters)
+                if not reduces:
+                    tile[stage][...] = result
+                else:
+                    result = np.atleast_2d(result)
+                    totals[stage] = op.merge(totals[stage], result) if stage in totals else result
