@@ -1,0 +1,52 @@
+"""Cutting a matrix into batches of rows for writing, and stacking the batches that were read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partita.blocks.matrices import Block, Dense, Shape
+from partita.io.resources import on_threads
+
+BATCH_CELLS = 1 << 17
+
+
+def row_batches(shape: Shape, cells: int = BATCH_CELLS) -> Iterator[slice]:
+    rows, cols = shape
+    height = max(1, cells // max(1, cols))
+    return (slice(start, min(start + height, rows)) for start in range(0, rows, height))
+
+
+def stored_batches(block: Block) -> Iterator[slice]:
+    """Batches with about the same number of stored cells, however wide a sparse block is."""
+    if isinstance(block, np.ndarray):
+        return row_batches((block.shape[0], block.shape[1]))
+    rows = block.shape[0]
+    by_cells = np.searchsorted(block.indptr, np.arange(0, block.nnz, BATCH_CELLS))
+    cuts = np.unique(np.concatenate([by_cells, np.arange(0, rows, BATCH_CELLS), [rows]]))
+    return (slice(start, stop) for start, stop in pairwise(cuts.tolist()))
+
+
+def nonzero_cells(block: Block) -> tuple[NDArray[Any], NDArray[Any], Dense]:
+    """Rows, columns and values, in row order."""
+    if isinstance(block, np.ndarray):
+        rows, cols = np.nonzero(block)
+        return rows, cols, block[rows, cols]
+    rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
+    return rows, block.indices.astype(np.int64), block.data
+
+
+def stacked(pieces: Sequence[NDArray[Any]], width: int) -> Dense:
+    """A new row-major matrix. Threads share the copying, since fresh memory is slow to touch."""
+    starts = np.cumsum([0, *map(len, pieces)])
+    matrix = np.empty((int(starts[-1]), width))
+
+    def place(index: int) -> None:
+        matrix[starts[index] : starts[index + 1]] = pieces[index]
+
+    list(on_threads(place, range(len(pieces))))
+    return matrix

@@ -1,0 +1,239 @@
+"""Parsing a run of CSV rows: straight to doubles where they are tidy, and by way of strings where not."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
+
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Dense
+from partita.io.arrow import Array, to_mask, to_rows
+from partita.io.csv.layout import Layout
+from partita.io.csv.records import Record, split_records, unpadded
+from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
+from partita.io.options import Options
+from partita.io.parts import Chunk, quoted
+
+_STAND_IN = b"\x1f"  # for a separator of several bytes, which Arrow does not take
+_LAST_ROW = b"."
+_LARGEST_BLOCK = 1 << 30
+_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})+([.,]\d+)?")
+
+
+class Rows(NamedTuple):
+    values: Any  # a matrix, or a frame's columns
+    blank: NDArray[np.bool_]  # the rows whose fields are all empty
+
+
+class _Fields(NamedTuple):
+    """Strings, column after column; null where the field is empty or one of `naStrings`."""
+
+    strings: Array
+    empty: NDArray[np.bool_]  # columns x rows
+    blank: NDArray[np.bool_]
+
+
+class ChunkParser:
+    def __init__(self, layout: Layout, options: Options) -> None:
+        self.layout = layout
+        self.options = options
+        self.fills = options.fill is not False and (
+            options.described or bool(options.fill) or options.default is not None
+        )
+        self._empty = (options.default or 0.0) if self.fills and "" not in options.naStrings else math.nan
+        self._sep = layout.sep.encode()
+        self._delimiter = self._sep if len(self._sep) == 1 else _STAND_IN
+        self._names = [str(index) for index in range(layout.width)]
+        # Arrow has one kind of null, so a chunk with both empty and missing fields may need the strings.
+        missing = [*MISSING_SPELLINGS, *options.naStrings]
+        self._nulls_are_empty = not math.isnan(self._empty) and not options.naStrings
+        if math.isnan(self._empty) and options.fill is not False:
+            missing.append("")
+        self._as_doubles = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(self._names, pa.float64()),
+            null_values=[""] if self._nulls_are_empty else missing,
+            decimal_point=options.dec,
+        )
+        self._as_strings = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(self._names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+
+    def numbers(self, chunk: Chunk) -> Rows:
+        data = chunk.read()
+        return self._tidy_numbers(data) or self._untidy_numbers(chunk, data)
+
+    def columns(self, chunk: Chunk, kinds: tuple[str, ...]) -> Rows:
+        data = chunk.read()
+        fields = self._fields(chunk, data)
+        rows = len(fields.blank)
+        columns = []
+        for index, kind in enumerate(kinds):
+            strings = fields.strings[index * rows : (index + 1) * rows]
+            try:
+                columns.append(self._column(strings, kind, fields.empty[index], fields.blank))
+            except BadField as bad:
+                raise self._error(chunk, data, bad.index, index, bad.problem) from None
+        return Rows(columns, fields.blank)
+
+    def _column(self, strings: Array, kind: str, empty: NDArray[np.bool_], blank: NDArray[np.bool_]) -> Any:
+        listed = to_mask(strings.is_null()) & ~empty
+        if kind.startswith("FP"):
+            column = parse_column(strings, kind, self._empty, self.options.dec)
+            column[listed] = np.nan
+            return column
+        # Types with no missing value refuse one, unless it is in an empty row, which is dropped later.
+        unfit = listed | (empty & ~blank & math.isnan(self._empty))
+        if kind != "STRING" and unfit.any():
+            raise BadField(int(unfit.argmax()), f"{kind} has no missing value; set default=, or use FP64")
+        return parse_column(strings, kind, 0.0 if math.isnan(self._empty) else self._empty, self.options.dec)
+
+    def _parse(self, data: bytes, conversion: Any) -> Any:
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=min(len(data) + 1, _LARGEST_BLOCK), column_names=self._names
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._delimiter.decode(),
+            newlines_in_values=conversion is self._as_strings,
+            ignore_empty_lines=self.layout.width > 1,  # with one column, a blank line may be a row
+        )
+        return arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
+
+    def _delimited(self, data: bytes) -> bytes:
+        return data if self._sep == self._delimiter else data.replace(self._sep, self._delimiter)
+
+    def _tidy_numbers(self, data: bytes) -> Rows | None:
+        """None where only the strings can tell what is meant."""
+        if self.options.naStrings and self._is_padded(data):
+            return None  # Arrow would miss a padded " -999" among the nulls, and then read it as a number
+        try:
+            table = self._parse(self._delimited(data), self._as_doubles)
+        except (pa.ArrowInvalid, UnicodeDecodeError):
+            return None
+        values = to_rows(table)
+        blank = np.zeros(len(values), dtype=bool)
+        nulls = sum(column.null_count for column in table.columns)
+        if not nulls:
+            return Rows(values, blank)
+        absent = np.isnan(values)
+        blank = np.logical_and.reduce(absent, axis=1)
+        if not self._nulls_are_empty:
+            return None if blank.any() else Rows(values, blank)
+        if np.count_nonzero(absent) != nulls or (self.layout.width == 1 and b'"' in data):
+            return None
+        return Rows(np.where(absent, self._empty, values), blank)
+
+    def _is_padded(self, data: bytes) -> bool:
+        return any(blank in data for blank in (b" ", b"\t") if blank != self._sep)
+
+    def _untidy_numbers(self, chunk: Chunk, data: bytes) -> Rows:
+        fields = self._fields(chunk, data)
+        rows = len(fields.blank)
+        try:
+            values: Dense = parse_numbers(fields.strings, self.options.dec).reshape(fields.empty.shape)
+        except BadField as bad:
+            column, row = divmod(bad.index, rows)
+            raise self._error(chunk, data, row, column, bad.problem) from None
+        values[fields.empty] = self._empty
+        return Rows(values.T, fields.blank)
+
+    def _fields(self, chunk: Chunk, data: bytes) -> _Fields:
+        if not data.isascii():
+            chunk.decoded(data)
+        width = self.layout.width
+        tidy = unpadded(self._delimited(data), self._delimiter)
+        # Arrow lets an unclosed quote swallow the rest. It then swallows this row too, which gives it away.
+        line_end = b"" if not data or data.endswith((b"\n", b"\r")) else b"\n"
+        try:
+            table = self._parse(tidy + line_end + self._delimiter.join([_LAST_ROW] * width), self._as_strings)
+        except pa.ArrowInvalid as error:
+            raise self._malformed(chunk, data, str(error)) from None
+        if table.column(width - 1)[-1].as_py() != _LAST_ROW.decode():
+            raise self._malformed(chunk, data, "a quote is never closed")
+        table = table.slice(0, table.num_rows - 1)
+        strings = pa.concat_arrays([column.combine_chunks() for column in table.columns])
+        if self._sep != self._delimiter:
+            strings = pc.replace_substring(strings, self._delimiter.decode(), self.layout.sep)
+        bare = to_mask(strings.is_null())
+        empty = bare | is_among(strings, [""])
+        listed = is_among(strings, self.options.naStrings)
+        by_column = empty.reshape(width, -1)
+        # pandas writes a lone missing value as "", which is therefore not an empty row.
+        blank = bare if width == 1 else np.logical_and.reduce(by_column)
+        if self.options.fill is False and "" not in self.options.naStrings and (by_column & ~blank).any():
+            row, column = np.argwhere((by_column & ~blank).T)[0]
+            raise self._error(chunk, data, int(row), int(column), "the field is empty, and fill=FALSE")
+        return _Fields(without(strings, empty | listed), by_column, blank)
+
+    def _records(self, data: bytes) -> list[Record]:
+        """The records that Arrow makes rows of."""
+        records = split_records(data, (self.layout.sep,))
+        if self.layout.width == 1:
+            return records
+        return [record for record in records if not record.is_blank or self._sep in record.text]
+
+    def _malformed(self, chunk: Chunk, data: bytes, otherwise: str) -> PartitaError:
+        sep, width = self.layout.sep, self.layout.width
+        for row, record in enumerate(self._records(data)):
+            found = record.width(sep)
+            last = record.masked.rsplit(self._sep, 1)[-1].lstrip()
+            if last.startswith(b'"') and record.text[-len(last) :].count(b'"') % 2:
+                return self._error(chunk, data, row, found - 1, "a quote is never closed", advise=False)
+            if found != width:
+                problem = f"the row has {found} field{'s' * (found != 1)}, not {width}"
+                problem += f": {quoted(record.text.decode())}"
+                if row <= 1 and chunk.start == self.layout.starts[0]:
+                    problem += "; if lines stand above the table, set skip="
+                return self._error(chunk, data, row, min(found, width), problem, advise=False)
+        return PartitaError(f"{chunk.part.name}: {otherwise}")
+
+    def _error(
+        self, chunk: Chunk, data: bytes, row: int, column: int, problem: str, advise: bool = True
+    ) -> PartitaError:
+        records = self._records(data)
+        record = records[min(row, len(records) - 1)]
+        line = chunk.line_after(data[: record.start])
+        fields = record.fields(self.layout.sep)
+        is_first = chunk.start in self.layout.starts and not any(
+            r.text.strip(self._sep) for r in records[:row]
+        )
+        advice = self._advice(fields, column, line, is_first) if advise and column < len(fields) else ""
+        return PartitaError(f"{chunk.part.name}, row {line}, {self.layout.column(column)}: {problem}{advice}")
+
+    def _advice(self, fields: list[str], column: int, line: int, is_first: bool) -> str:
+        """The likely cause of a field that is not a number, and the option for it."""
+        field = fields[column]
+        if not field or field in self.options.naStrings:
+            return ""
+        if self.options.dec == "." and _WITH_COMMA.fullmatch(field):
+            return '; if the comma is a decimal mark, set dec=","; if it groups thousands, remove it'
+        if _GROUPED.fullmatch(field):
+            return "; save the numbers without thousands separators"
+        if self.options.dec == "," and _is_number(field):
+            return '; it has a decimal point, but dec=","'
+        for sep in " |;\t":
+            if sep in field and all(map(_is_number, filter(None, field.split(sep)))):
+                return f"; if {sep!r} separates the fields, set sep="
+        if is_first and not self.options.header:
+            return "; if this row names the columns, set header=TRUE"
+        if is_first and not any(map(_is_number, fields)):
+            return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
+        return '; if it means "missing", list it in naStrings; to keep text, read a frame of strings'
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,154 @@
+"""What the head of a CSV file shows: its separator, header and width, and where the data starts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from partita.blocks.errors import PartitaError
+from partita.io.csv.records import COMMON_SEPARATORS, Record, split_records
+from partita.io.options import Options
+from partita.io.parts import Part, count_line_ends, decoded, quoted
+
+_HEAD_BYTES = 1 << 16
+_SAMPLE_ROWS = 50
+_WORD = re.compile(r"[^\W\d]{2}")
+_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])", re.I)  # Excel's way to name the separator
+
+
+@dataclass(frozen=True)
+class Layout:
+    sep: str
+    width: int
+    names: list[str] | None
+    starts: list[int]  # for each part, the offset of its data
+    ends_in_separator: bool  # whether the sample's last column has neither a name nor a value
+
+    def column(self, index: int) -> str:
+        name = self.names[index] if self.names and index < len(self.names) else ""
+        return f"column {index + 1}" + (f" ({quoted(name)})" if name else "")
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The first rows of a part that are not blank."""
+
+    part: Part
+    start: int
+    records: list[Record]
+
+    def error(self, record: Record, problem: str) -> PartitaError:
+        return PartitaError(f"{self.part.name}, row {self.line(record)}: {problem}")
+
+    def line(self, record: Record) -> int:
+        return count_line_ends(self.part.read(0, self.start + record.start)) + 1
+
+
+def find_layout(parts: list[Part], options: Options) -> Layout:
+    heads = [_read_head(part, part.text_start(), options, options.skip or 0) for part in parts[:1]]
+    heads += [_read_head(part, part.text_start(), options) for part in parts[1:]]
+    lead = next((index for index, head in enumerate(heads) if head.records), 0)  # Spark writes empty parts
+    head, sep = heads[lead], options.sep
+    declared = _SEPARATOR_LINE.fullmatch(head.records[0].text) if head.records else None
+    if declared and sep in (None, declared[1].decode()):
+        sep = declared[1].decode()
+        head = heads[lead] = _read_head(head.part, head.start + head.records[0].stop, options)
+    sep = sep or _find_separator(head, options)
+    if sep == options.dec:
+        raise PartitaError(f'{options.name}: dec="{sep}" cannot also separate the fields; set sep=')
+    _check_title(head, sep, options)
+
+    starts = [each.start for each in heads]
+    names, sample = None, [record for each in heads for record in each.records][: _SAMPLE_ROWS + 1]
+    if options.header and head.records:
+        header = next((record for record in head.records if any(record.fields(sep))), head.records[0])
+        names = header.fields(sep)
+        starts[lead] += header.stop
+        sample = [record for record in head.records if record.start > header.start]
+        for index, other in enumerate(heads[lead + 1 :], lead + 1):
+            repeats = _repeats_header(other, names, sep)
+            starts[index] += other.records[0].stop if repeats else 0
+            sample = sample or other.records[repeats:]
+    width = sample[0].width(sep) if sample else len(names) if names else options.cols
+    if width is None:
+        raise PartitaError(f"{options.name} is empty")
+    is_spare = bool(sample) and width > 1 and not any(r.text.rsplit(sep.encode())[-1].strip() for r in sample)
+    if names is not None:
+        width = _width_under_header(names, width, is_spare, options)
+        is_spare = is_spare and not any(names[width - 1 :])
+    return Layout(sep, width, names, starts, is_spare)
+
+
+def _read_head(part: Part, start: int, options: Options, skip: int = 0) -> _Head:
+    separators = (options.sep,) if options.sep else COMMON_SEPARATORS
+    size = _HEAD_BYTES
+    while True:
+        data = part.read(start, size)
+        is_whole = len(data) < size
+        skipped = sum(map(len, data.splitlines(keepends=True)[:skip])) if skip else 0
+        records = split_records(data[skipped:], separators)
+        records = [record for record in (records if is_whole else records[:-1]) if not record.is_blank]
+        if is_whole or len(records) >= 3:
+            break
+        size *= 4
+    records = records[:_SAMPLE_ROWS]
+    if records:
+        # The skipped lines are blanked rather than cut, so that a message has the right line.
+        decoded(b"\n" * count_line_ends(data[:skipped]) + data[skipped:][: records[-1].stop], part.name)
+    return _Head(part, start + skipped, records)
+
+
+def _find_separator(head: _Head, options: Options) -> str:
+    """The comma, unless a semicolon or a tab cuts the rows better."""
+    records = head.records
+
+    def merit(sep: str) -> tuple[int, bool]:
+        widths = [record.width(sep) for record in records]
+        return sum(width > 1 for width in widths), len(set(widths)) == 1
+
+    if all(record.width(",") == options.cols for record in records):
+        return ","
+    tabs_are_padding = any(b",\t" in record.masked for record in records)
+    other = ";" if tabs_are_padding else max((";", "\t"), key=merit)
+    if options.data_type == "matrix":  # a number may hold a comma, but neither of the others
+        return other if 2 * merit(other)[0] > len(records) and merit(other)[0] >= merit(",")[0] else ","
+    if merit(other) == merit(",") == (len(records), True) and options.dec != ",":
+        raise PartitaError(f"{options.name}: both ',' and {other!r} could separate the fields; set sep=")
+    return other if merit(other)[0] == len(records) and merit(other) >= merit(",") else ","
+
+
+def _repeats_header(head: _Head, names: list[str], sep: str) -> bool:
+    """Apache puts the header in the first part alone, Spark and Dask in every part."""
+    fields = head.records[0].fields(sep) if head.records else []
+    if fields != names and sorted(fields) == sorted(names):
+        raise head.error(head.records[0], "this part has its columns in another order than the first part")
+    return fields == names
+
+
+def _check_title(head: _Head, sep: str, options: Options) -> None:
+    """Refuse a lone cell above full rows: it could pass for a header, or hide the table's width."""
+    if options.skip is not None or options.described or len(head.records) < 2:
+        return
+    title, *beside = first = head.records[0].fields(sep)
+    has_words = _WORD.search(title) and not _is_apache_header(first)
+    if not has_words or any(beside) or (beside and not options.header):
+        return
+    width = head.records[-1].width(sep)
+    table = next((row for row in head.records if row.width(sep) == width and any(row.fields(sep)[1:])), None)
+    if table is not None:
+        raise head.error(
+            head.records[0],
+            f"{quoted(title)} stands alone above {width} columns. If it is a title, set "
+            f"skip={head.line(table) - 1} to start at row {head.line(table)}; if not, set skip=0",
+        )
+
+
+def _is_apache_header(names: list[str]) -> bool:
+    return all(name in ("", f"C{index + 1}") for index, name in enumerate(names))
+
+
+def _width_under_header(names: list[str], width: int, is_spare: bool, options: Options) -> int:
+    """The data's width where it may differ from the header's. Otherwise the rows must follow the header."""
+    one_short = len(names) == width - 1 and (is_spare or _is_apache_header(names))  # as SystemML on Spark
+    ends_in_separator = len(names) == width + 1 and not names[-1]
+    return width if one_short or ends_in_separator or width == options.cols else len(names)

@@ -1,0 +1,90 @@
+"""Reading a CSV matrix or frame: parse the chunks, then settle which empty rows and columns are data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partita.blocks.frames import DTYPES, Frame
+from partita.blocks.matrices import Dense
+from partita.io.batches import stacked
+from partita.io.csv.chunks import ChunkParser, Rows
+from partita.io.csv.layout import Layout, find_layout
+from partita.io.options import Options
+from partita.io.parts import CHUNK_BYTES, Part
+from partita.io.resources import check_fits, on_threads
+
+# Arrow has a cost for each column of each chunk, so a wide file gets larger chunks.
+_BYTES_PER_COLUMN = 4 << 10
+_LARGEST_CHUNK = 64 << 20
+
+
+def read_matrix(parts: list[Part], options: Options) -> Dense:
+    layout = _checked_layout(parts, options)
+    if not layout.width:
+        return np.empty((options.rows or 0, 0))
+    parser = ChunkParser(layout, options)
+    size = min(max(CHUNK_BYTES, layout.width * _BYTES_PER_COLUMN), _LARGEST_CHUNK)
+    chunks = (c for part, start in zip(parts, layout.starts, strict=True) for c in part.chunks(start, size))
+    pieces = list(on_threads(parser.numbers, chunks))
+    width = layout.width
+    if _may_drop_last_column(parser) and all(np.isnan(piece.values[:, -1]).all() for piece in pieces):
+        width -= 1
+    kept = _kept_rows(pieces, parser)
+    options.check_shape((sum(map(np.count_nonzero, kept)), width))
+    blocks = [p.values if keep.all() else p.values[keep] for p, keep in zip(pieces, kept, strict=True)]
+    return stacked([block[:, :width] for block in blocks], width)
+
+
+def read_frame(parts: list[Part], options: Options) -> Frame:
+    layout = _checked_layout(parts, options)
+    if not layout.width:
+        return Frame([], rows=options.rows or 0)
+    parser = ChunkParser(layout, options)
+    width = layout.width
+    may_drop = _may_drop_last_column(parser) and len(options.schema or ()) != width
+    kinds = (*options.column_types(width - 1), "STRING") if may_drop else options.column_types(width)
+    # Quoted text may hold line ends, so a part cannot be cut at them.
+    chunks = (part.rest(start) for part, start in zip(parts, layout.starts, strict=True))
+    pieces = [parser.columns(chunk, kinds) for chunk in chunks]
+    kept = np.concatenate(_kept_rows(pieces, parser))
+    columns: list[NDArray[Any]] = [
+        np.concatenate([piece.values[index] for piece in pieces], dtype=DTYPES[kind])[kept]
+        for index, kind in enumerate(kinds)
+    ]
+    if may_drop and not any(columns[-1]):
+        columns.pop()
+    options.column_types(len(columns))
+    options.check_shape((len(columns[0]), len(columns)))
+    names = [*(layout.names or ()), *[""] * width]
+    return Frame(columns, [names[index] or f"C{index + 1}" for index in range(len(columns))])
+
+
+def _checked_layout(parts: list[Part], options: Options) -> Layout:
+    layout = find_layout(parts, options)
+    check_fits(options.name, (max(options.rows or 0, 100), layout.width))  # a column itself takes room
+    return layout
+
+
+def _may_drop_last_column(parser: ChunkParser) -> bool:
+    """A separator at the end of every line makes no column, unless empty fields are known to be data."""
+    layout, options = parser.layout, parser.options
+    return layout.ends_in_separator and not parser.fills and options.cols != layout.width
+
+
+def _kept_rows(pieces: list[Rows], parser: ChunkParser) -> list[NDArray[np.bool_]]:
+    """For each piece, its rows that are data. An empty row is data if the stated size or `fill` says so."""
+    if not pieces:
+        return []
+    blank = np.concatenate([piece.blank for piece in pieces])
+    kept = ~blank
+    if blank.any():
+        through_last_value = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
+        stated = parser.options.rows
+        if stated is None and parser.fills:
+            kept[: through_last_value if parser.layout.width == 1 else None] = True
+        elif stated is not None and stated != np.count_nonzero(kept):
+            kept[: max(stated, through_last_value)] = True
+    return np.split(kept, np.cumsum([len(piece.blank) for piece in pieces])[:-1])

@@ -1,0 +1,118 @@
+"""LIBSVM: `label index:value ...` for each row. The label is the matrix's last column."""
+
+from __future__ import annotations
+
+from functools import partial
+from io import BufferedIOBase
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Block, Dense, from_cells, to_dense
+from partita.io.arrow import to_arrow
+from partita.io.batches import nonzero_cells, stored_batches
+from partita.io.fields import joined, joined_runs, line_bytes, spell
+from partita.io.options import Options
+from partita.io.parts import Chunk, Part
+from partita.io.resources import check_fits, on_threads
+from partita.io.tokens import Tokens, outside, without_comments
+
+_LARGEST_INDEX = 2**53 - 1
+
+
+class _Rows(NamedTuple):
+    labels: Dense
+    lengths: NDArray[Any]
+    indexes: NDArray[Any]  # as the file has them
+    values: Dense
+
+
+def read_matrix(parts: list[Part], options: Options) -> Block:
+    chunks = (chunk for part in parts for chunk in part.chunks(part.text_start()))
+    nothing = _Rows(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    pieces = zip(nothing, *on_threads(partial(_parse, options), chunks), strict=True)
+    labels, lengths, indexes, values = map(np.concatenate, pieces)
+    if not len(labels) and options.rows is None:
+        raise PartitaError(f"{options.name} is empty")
+    first_index = int(indexes.min(initial=1))
+    indexes -= first_index
+    features = _feature_count(options, int(indexes.max(initial=-1)) + 1)
+    ends = np.cumsum(lengths)
+    beyond = indexes >= features
+    if beyond.any():
+        cell = int(beyond.argmax())
+        raise PartitaError(
+            f"{options.name}, row {np.searchsorted(ends, cell, 'right') + 1}: index "
+            f"{indexes[cell] + first_index} is beyond the {features:,} features that cols allows"
+        )
+    shape = (len(labels), features + 1)
+    if options.rows not in (None, len(labels)):
+        raise options.contradiction("rows", f"{len(labels):,} rows")
+    check_fits(options.name, shape, len(values) + len(labels))
+    rows = np.repeat(np.arange(len(labels)), lengths + 1)
+    return from_cells(shape, rows, np.insert(indexes, ends, features), np.insert(values, ends, labels))
+
+
+def _feature_count(options: Options, used: int) -> int:
+    if options.features is not None:
+        if options.cols not in (None, options.features, options.features + 1):
+            raise options.contradiction("cols", f"{options.features:,} features according to the call")
+        return options.features
+    if options.cols is None:
+        return used
+    return options.cols if used >= options.cols else options.cols - 1
+
+
+def _parse(options: Options, chunk: Chunk) -> _Rows:
+    data = without_comments(chunk.read(), b"#")
+    marks = {options.indSep: b":", options.sep or " ": b" "}
+    for mark in sorted(marks, key=len, reverse=True):  # one may be part of the other
+        data = data.replace(mark.encode(), marks[mark]) if mark.encode() != marks[mark] else data
+    tokens = Tokens(chunk, data, b",:")
+    place = np.arange(len(tokens.starts)) - np.repeat(tokens.firsts, tokens.counts)
+    is_index = (place & 1).astype(bool)
+    is_value = ~is_index & (place > 0)
+    malformed = (tokens.bytes[tokens.stops] == ord(":")) != is_index
+    malformed |= (tokens.bytes[tokens.starts - 1] == ord(":")) != is_value
+    malformed[(tokens.firsts + tokens.counts - 1)[tokens.counts % 2 == 0]] = True
+    if malformed.any():
+        raise tokens.error(
+            int(malformed.argmax()), f"expected a label, then index{options.indSep}value pairs"
+        )
+    numbers = tokens.numbers()
+    index_tokens = np.flatnonzero(is_index)
+    indexes = numbers[index_tokens]
+    wrong = outside(indexes, 0, _LARGEST_INDEX)
+    if wrong.any():
+        raise tokens.error(int(index_tokens[wrong.argmax()]), f"{indexes[wrong.argmax()]:g} is not an index")
+    lengths = tokens.counts // 2
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    same_row = rows[1:] == rows[:-1]
+    if (same_row & (indexes[1:] <= indexes[:-1])).any():
+        order = np.lexsort((indexes, rows))
+        repeated = order[1:][same_row & (np.diff(indexes[order]) == 0)]
+        if len(repeated):
+            raise tokens.error(
+                int(index_tokens[repeated[0]]), f"index {indexes[repeated[0]]:.0f} is repeated"
+            )
+    return _Rows(numbers[tokens.firsts], lengths, indexes.astype(np.int64), numbers[index_tokens + 1])
+
+
+def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    if not block.shape[1]:
+        raise PartitaError(f"{options.name}: LIBSVM needs a last column to hold the labels")
+    sep = options.sep or " "
+
+    def lines(batch: slice) -> bytes:
+        piece = block[batch]
+        labels = spell(to_dense(piece[:, -1:]).ravel())
+        rows, cols, values = nonzero_cells(piece[:, :-1])
+        offsets = np.searchsorted(rows, np.arange(len(labels) + 1))
+        pairs = joined_runs(joined([spell(cols + 1), spell(values)], options.indSep), offsets, sep)
+        return line_bytes(pc.if_else(to_arrow(np.diff(offsets) > 0), joined([labels, pairs], sep), labels))
+
+    stream.writelines(on_threads(lines, stored_batches(block)))
+    return {"sep": sep, "indSep": options.indSep}

@@ -1,0 +1,49 @@
+"""The machine's threads and memory, as readers and writers use them."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Shape, shape_text, should_be_sparse
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`: results come in order, and only a few items are taken ahead of them."""
+    remaining = iter(items)
+    first = list(islice(remaining, 2))
+    if len(first) < 2:
+        yield from map(function, first)
+        return
+    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(workers, "partita-io") as pool:
+        running: deque[Future[Result]] = deque()
+        for item in chain(first, remaining):
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def check_fits(name: str, shape: Shape, nonzeros: int | None = None) -> None:
+    """Refuse a size that a file merely claims, before allocating it. Without `nonzeros` it is dense."""
+    rows, cols = shape
+    sparse = nonzeros is not None and should_be_sparse(shape, nonzeros)
+    needed = 8 * rows + 12 * (nonzeros or 0) if sparse else 8 * rows * cols
+    if not hasattr(os, "sysconf"):
+        return  # Windows commits memory when it is allocated, so there the allocation itself fails
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > memory:
+        raise PartitaError(
+            f"{name}: {shape_text(shape)} cells need {needed / 1e9:,.0f} GB, "
+            f"and this machine has {memory / 1e9:,.0f} GB"
+        )

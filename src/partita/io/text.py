@@ -1,0 +1,92 @@
+"""SystemML's `text`: a line of `row column value` for each cell that is not zero or missing."""
+
+from __future__ import annotations
+
+import re
+from io import BufferedIOBase
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from partita.blocks.errors import PartitaError
+from partita.blocks.frames import Frame
+from partita.blocks.matrices import Block, from_cells
+from partita.io.arrow import strings, to_mask
+from partita.io.batches import row_batches
+from partita.io.cells import NO_CELL, Cells, no_such_cell, read_cells, write_cells
+from partita.io.fields import BadField, joined, line_bytes, parse_column, spell
+from partita.io.options import Options
+from partita.io.parts import Part, decoded, quoted
+from partita.io.resources import check_fits
+
+# In a frame the value is the rest of the line. The last group catches a line of any other form.
+_FRAME_LINE = re.compile(r"^[ \t]*+(?:(-?\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+(.*))?|(.+))$", re.M | re.A)
+_STATISTICS_ROWS = (-1, -2)  # where Apache keeps a column's distinct count and missing value
+
+
+def read_matrix(parts: list[Part], options: Options) -> Block:
+    shape = options.known_shape()
+    check_fits(options.name, shape, 0)
+    cells = read_cells((chunk for part in parts for chunk in part.chunks(part.text_start())), shape)
+    return from_cells(shape, *_last_of_each(cells, shape[1]))
+
+
+def _last_of_each(cells: Cells, width: int) -> Cells:
+    keys = np.sort(cells.rows * width + cells.cols)  # an overflow can only raise a false alarm
+    if (keys[1:] != keys[:-1]).all():
+        return cells
+    order = np.lexsort((cells.cols, cells.rows))
+    differs = (np.diff(cells.rows[order]) != 0) | (np.diff(cells.cols[order]) != 0)
+    last = order[np.append(differs, True)]
+    return Cells(cells.rows[last], cells.cols[last], cells.values[last])
+
+
+def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    write_cells(block, stream)
+    if not options.nnz:
+        stream.write(NO_CELL)
+    return {}
+
+
+def read_frame(parts: list[Part], options: Options) -> Frame:
+    shape = options.known_shape()
+    check_fits(options.name, (max(shape[0], 100), shape[1]))  # even a column with no rows takes room
+    fields = np.full(shape, None, dtype=object)
+    for part in parts:
+        text = decoded(part.read(), part.name).replace("\r\n", "\n").replace("\r", "\n")
+        for line in _FRAME_LINE.finditer(text):
+            row, col = int(line[1] or 0), int(line[2] or 0)
+            if 1 <= row <= shape[0] and 1 <= col <= shape[1]:
+                fields[row - 1, col - 1] = (line[3] or "").rstrip(" \t") or None
+            elif line[4] or (row not in _STATISTICS_ROWS and (row, col) != (0, 0)):
+                problem = f"{quoted(line[0])} is not 'row column value'"
+                number = text.count("\n", 0, line.start()) + 1
+                raise PartitaError(
+                    f"{part.name}, line {number}: {problem if line[4] else no_such_cell(row, col, shape)}"
+                )
+    columns = []
+    for index, kind in enumerate(options.column_types(shape[1])):
+        try:
+            columns.append(parse_column(strings(fields[:, index].tolist()), kind, 0.0))
+        except BadField as bad:
+            raise PartitaError(
+                f"{options.name}, row {bad.index + 1}, column {index + 1}: {bad.problem}"
+            ) from None
+    return Frame(columns, rows=shape[0])
+
+
+def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    for index, column in enumerate(frame.columns):
+        for batch in row_batches((frame.rows, 1)):
+            fields = spell(column[batch])
+            unfit = to_mask(pc.match_substring_regex(fields, r"[\r\n]|^[ \t]|[ \t]$"))
+            if unfit.any():
+                raise PartitaError(
+                    f"{options.name}, row {batch.start + int(unfit.argmax()) + 1}, column {index + 1}: the "
+                    'format text cannot hold a line break, or blanks around a string; use format="csv"'
+                )
+            rows = np.arange(batch.start, batch.stop) + 1
+            lines = joined([spell(rows), spell(np.full(len(rows), index + 1)), fields], " ")
+            stream.write(line_bytes(lines.filter(fields.is_valid())))
+    return {}
