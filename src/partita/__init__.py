@@ -1,1 +1,54 @@
 """Machine learning written once: DML scripts on a fusing planner."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from partita.version import __version__
+
+if TYPE_CHECKING:
+    from partita.blocks.errors import PartitaError
+    from partita.context.mlcontext import MLContext
+    from partita.context.results import Matrix, MLResults
+    from partita.context.script import (
+        Script,
+        dml,
+        dmlFromFile,
+        dmlFromResource,
+        dmlFromUrl,
+        pydml,
+        pydmlFromFile,
+        pydmlFromResource,
+        pydmlFromUrl,
+    )
+
+__all__ = [
+    "MLContext",
+    "MLResults",
+    "Matrix",
+    "PartitaError",
+    "Script",
+    "__version__",
+    "dml",
+    "dmlFromFile",
+    "dmlFromResource",
+    "dmlFromUrl",
+    "pydml",
+    "pydmlFromFile",
+    "pydmlFromResource",
+    "pydmlFromUrl",
+]
+
+# Names load on first use, so the command and the workers import only what they need.
+_HOMES = ("blocks.errors", "context.script", "context.results", "context.mlcontext")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in _HOMES:
+            if name in vars(module := import_module(f"partita.{home}")):
+                return getattr(module, name)
+    raise AttributeError(f"module 'partita' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""SystemML's Python interface: the context, scripts and results."""

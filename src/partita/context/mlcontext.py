@@ -1,0 +1,137 @@
+"""The context that runs scripts."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any, Self
+
+from partita import version
+from partita.blocks.errors import PartitaError
+from partita.context.results import MLResults, to_dml, to_scalar
+from partita.context.script import Script
+from partita.dataset.runtime import Runtime
+from partita.language.execution import EXPLAIN_LEVELS, Reporting, execute
+from partita.language.tokens import typed_by_text
+from partita.language.values import Scalar, Value
+
+
+class MLContext:
+    """Runs scripts on this machine's threads.
+
+    `runtime` sets the planner's options: `MLContext(runtime=Runtime(lazy_cells=0))`, with `Runtime` from
+    `partita.dataset.runtime`, plans even the smallest matrix. So does `PARTITA_LAZY_CELLS=0`.
+    """
+
+    def __init__(self, engine: Any = None, *, runtime: Runtime | None = None) -> None:
+        if engine is not None and not (isinstance(engine, str) and engine == "threads"):
+            given = repr(engine) if isinstance(engine, str) else f"a {type(engine).__name__}"
+            raise ValueError(f'the only engine is "threads", not {given}: use MLContext()')
+        self.runtime = runtime or Runtime()
+        self._statistics = self._explain = self._gpu = False
+        self._slowest_lines = 10
+
+    def execute(self, script: Script) -> MLResults:
+        """Run the script. A fault in it or in its data is a `PartitaError` that names the place."""
+        if not isinstance(script, Script):
+            raise ValueError(f"execute needs a Script, such as dml(text) gives, not {type(script).__name__}")
+        arguments = {name: _argument(name, v) for name, v in script.inputs.items() if name.startswith("$")}
+        inputs = {name: _input(name, script.inputs[name]) for name in script.getInputVariables()}
+        reporting = Reporting(self._explain, self._slowest_lines if self._statistics else None)
+        values = execute(
+            script.source(), script.folder, arguments, reporting, self.runtime, inputs, script.outputs
+        )
+        results = MLResults(values)
+        script.setResults(results)
+        return results
+
+    def setStatistics(self, statistics: bool) -> Self:
+        """After each run, print its time by script line."""
+        self._statistics = bool(statistics)
+        return self
+
+    def setStatisticsMaxHeavyHitters(self, maxHeavyHitters: int) -> Self:
+        """How many lines the statistics list."""
+        if maxHeavyHitters < 0:
+            raise ValueError(f"maxHeavyHitters must not be negative, but is {maxHeavyHitters}")
+        self._slowest_lines = int(maxHeavyHitters)
+        return self
+
+    def setExplain(self, explain: bool) -> Self:
+        """After each run, print the plans that ran, and why they were picked."""
+        self._explain = bool(explain)
+        return self
+
+    def setExplainLevel(self, explainLevel: str) -> Self:
+        """Accepts SystemML's levels, which all show the same plans here."""
+        if str(explainLevel).lower() not in EXPLAIN_LEVELS:
+            raise ValueError(f"explainLevel must be one of {', '.join(EXPLAIN_LEVELS)}, not {explainLevel!r}")
+        return self
+
+    def setGPU(self, enable: bool) -> Self:
+        """Allows a GPU, and has no effect: all work runs on the CPU."""
+        self._gpu = bool(enable)
+        return self
+
+    def setForceGPU(self, enable: bool) -> Self:
+        if enable:
+            raise NotImplementedError("setForceGPU(True) is not supported: all work runs on the CPU")
+        return self
+
+    def setConfigProperty(self, propertyName: str, propertyValue: str) -> Self:
+        """Has no effect: SystemML's properties configure its JVM."""
+        return self
+
+    def setConfig(self, configFilePath: str) -> Self:
+        """Has no effect, like `setConfigProperty`."""
+        return self
+
+    def resetConfig(self) -> Self:
+        """Has no effect, like `setConfigProperty`."""
+        return self
+
+    def close(self) -> Self:
+        """Has no effect: a context holds nothing between runs."""
+        return self
+
+    def isStatistics(self) -> bool:
+        return self._statistics
+
+    def isExplain(self) -> bool:
+        return self._explain
+
+    def isGPU(self) -> bool:
+        return self._gpu
+
+    def isForceGPU(self) -> bool:
+        return False
+
+    def version(self) -> str:
+        return version.__version__
+
+    def buildTime(self) -> str:
+        """When this copy of the package was written to disk."""
+        return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(os.path.getmtime(version.__file__)))
+
+    def info(self) -> str:
+        return f"Partita {self.version()}\nBuild-Time: {self.buildTime()}\n"
+
+    def __repr__(self) -> str:
+        return "MLContext"
+
+
+def _argument(name: str, value: Any) -> Scalar:
+    """As on the command line, a string is typed by its text."""
+    scalar = to_scalar(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if scalar is None:
+        raise PartitaError(
+            f"the argument {name} must be a scalar, not {type(value).__name__}; bind a matrix without the '$'"
+        )
+    return typed_by_text(scalar) if isinstance(scalar, str) else scalar
+
+
+def _input(name: str, value: Any) -> Value:
+    try:
+        return to_dml(value)
+    except PartitaError as error:
+        raise PartitaError(f"the input '{name}': {error.message}") from None

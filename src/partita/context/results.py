@@ -1,0 +1,122 @@
+"""What a run gives back, and how values cross between Python and DML."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from partita.algebra import is_matrix
+from partita.algebra.inputs import borrow
+from partita.blocks import frames
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
+from partita.language.signatures import did_you_mean
+from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
+
+
+class Matrix:
+    """A matrix that a script gave. It never changes, and can be the input of another script."""
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+
+    @property
+    def shape(self) -> Shape:
+        return self._block.shape
+
+    def toNumPy(self) -> Dense:
+        """A dense, 2-D array of doubles that the caller owns."""
+        return to_dense(self._block) if is_sparse(self._block) else self._block.copy()
+
+    def toSciPy(self) -> Any:
+        """A `csr_array` that the caller owns."""
+        from scipy.sparse import csr_array
+
+        return csr_array(self._block, copy=True)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("a Matrix gives only copies of its cells")
+        return self.toNumPy().astype(dtype or np.float64, copy=False)
+
+    def __repr__(self) -> str:
+        return f"Matrix({shape_text(self.shape)})"
+
+
+class Frame:
+    """A frame that a script gave. It can be the input of another script."""
+
+    def __init__(self, table: frames.Frame) -> None:
+        self._table = table
+
+    @property
+    def shape(self) -> Shape:
+        return self._table.shape
+
+    def toPandas(self) -> Any:
+        import pandas
+
+        frame = pandas.DataFrame(dict(enumerate(self._table.columns)), index=range(self.shape[0]), copy=True)
+        return frame.set_axis(self._table.names, axis=1)
+
+    def __repr__(self) -> str:
+        return f"Frame({shape_text(self.shape)})"
+
+
+class MLResults:
+    """The outputs of one run. Scalars are plain Python values, and a DML list is a list or a dict."""
+
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        self._values = {name: _to_python(value) for name, value in values.items()}
+
+    def get(self, *outputs: str) -> Any:
+        """One output's value, or a list of several in the order asked for."""
+        for name in outputs:
+            if name not in self._values:
+                hint = did_you_mean(str(name), self._values) or f"; ask for it with .output({name!r})"
+                raise PartitaError(f"{name!r} is not an output of the script{hint}")
+        values = [self._values[name] for name in outputs]
+        return values[0] if len(values) == 1 else values
+
+    def variables(self) -> dict[str, Any]:
+        """Every output, by name."""
+        return dict(self._values)
+
+    def __repr__(self) -> str:
+        return f"MLResults({', '.join(f'{name}={value!r}' for name, value in self._values.items())})"
+
+
+def _to_python(value: Value) -> Any:
+    if isinstance(value, ValueList):
+        items = [_to_python(item) for item in value.items]
+        return dict(zip(value.names, items, strict=True)) if value.names and all(value.names) else items
+    if isinstance(value, frames.Frame):
+        return Frame(value)
+    return Matrix(value) if is_matrix(value) else value
+
+
+def to_scalar(value: Any) -> Scalar | None:
+    """A Python or NumPy scalar as DML's, or None for anything else."""
+    if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
+        value = float(value) if value.dtype.kind == "f" else value.item()
+    for kind in (bool, str, float):
+        if isinstance(value, kind):
+            return kind(value)
+    if isinstance(value, int):
+        return int(value) if INT_MIN <= value <= INT_MAX else float(value)
+    return None
+
+
+def to_dml(value: Any) -> Value:
+    """An input as a DML value. The caller's arrays are borrowed, and never changed."""
+    if (scalar := to_scalar(value)) is not None:
+        return scalar
+    if isinstance(value, Frame):
+        return value._table
+    if isinstance(value, dict):
+        return ValueList(map(to_dml, value.values()), map(str, value))
+    if isinstance(value, list | tuple):
+        return ValueList(map(to_dml, value))
+    return borrow(value._block if isinstance(value, Matrix) else value)

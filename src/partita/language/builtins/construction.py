@@ -1,0 +1,101 @@
+"""Making matrices: constants, sequences, random draws, and joins of others."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from partita.algebra import Matrix, Number
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import from_sparse, shape_text
+from partita.blocks.spelling import scalar_text
+from partita.graph.structure import CBIND, RBIND, TRANSPOSE
+from partita.language.builtins.registry import builtin, operations
+from partita.language.conversions import to_double
+from partita.language.sequences import step_and_count
+
+if TYPE_CHECKING:
+    from partita.language.session import Session
+
+operations(__name__, "x", ("t", TRANSPOSE, "The transpose."))
+
+
+@builtin("matrix")
+def filled(session: Session, data: Number, rows: int, cols: int, byrow: bool = True) -> Matrix:
+    """A matrix with one number in every cell."""
+    return session.algebra.fill(data, rows, cols)
+
+
+@builtin("matrix")
+def from_text(session: Session, data: str, rows: int, cols: int, byrow: bool = True) -> Matrix:
+    """A matrix of the numbers in a string, row by row whatever `byrow` says."""
+    cells = [to_double(word) for word in data.split()]
+    if len(cells) == 1:
+        return session.algebra.fill(cells[0], rows, cols)
+    _check_size(f"{len(cells):,} numbers", len(cells), rows, cols)
+    return np.array(cells, np.float64).reshape(rows, cols)
+
+
+@builtin("matrix")
+def reshaped(session: Session, data: Matrix, rows: int, cols: int, byrow: bool = True) -> Matrix:
+    """The same cells in another shape, read and written by row, or both by column."""
+    if data.shape == (rows, cols):
+        return data
+    if data.shape == (1, 1):
+        return session.algebra.fill(session.algebra.cell(data), rows, cols)
+    _check_size(f"a {shape_text(data.shape)} matrix", data.shape[0] * data.shape[1], rows, cols)
+    result = session.algebra.local(data).reshape((rows, cols), order="C" if byrow else "F")
+    return result if isinstance(result, np.ndarray) else from_sparse(result.tocsr(copy=True))
+
+
+def _check_size(given: str, cells: int, rows: int, cols: int) -> None:
+    if min(rows, cols) < 0 or cells != rows * cols:
+        raise PartitaError(f"cannot make a {shape_text((rows, cols))} matrix from {given}")
+
+
+@builtin("seq")
+def sequence(session: Session, from_: float, to: float, incr: float | None = None) -> Matrix:
+    """The column from + i * incr, as far as `to`. The step defaults to 1 or -1."""
+    step, count = step_and_count(from_, to, incr)
+    if not count:
+        bounds = ", ".join(map(scalar_text, (from_, to, step)))
+        raise PartitaError(f"the step of seq({bounds}) leads away from its end")
+    return session.algebra.sequence(from_, step, count)
+
+
+@builtin("rand", "Rand")
+def random(
+    session: Session,
+    rows: int = 1,
+    cols: int = 1,
+    min: float = 0.0,
+    max: float = 1.0,
+    sparsity: float = 1.0,
+    pdf: str = "uniform",
+    seed: int = -1,
+    lambda_: float = 1.0,
+) -> Matrix:
+    """Uniform, normal or poisson draws, each kept with probability `sparsity`. Seed -1 is a fresh one."""
+    return session.algebra.random(
+        rows,
+        cols,
+        pdf=pdf.lower(),
+        low=min,
+        high=max,
+        sparsity=sparsity,
+        rate=lambda_,
+        seed=None if seed == -1 else seed,
+    )
+
+
+@builtin("cbind", "append")
+def side_by_side(session: Session, first: Matrix, *more: Matrix) -> Matrix:
+    """Matrices joined side by side."""
+    return session.algebra.apply(CBIND, first, *more) if more else first
+
+
+@builtin("rbind")
+def stacked(session: Session, first: Matrix, *more: Matrix) -> Matrix:
+    """Matrices joined one below another."""
+    return session.algebra.apply(RBIND, first, *more) if more else first

@@ -1,0 +1,89 @@
+"""Printing, and values as text."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING
+
+from partita.algebra import Matrix
+from partita.blocks.errors import PartitaError
+from partita.blocks.frames import Frame
+from partita.blocks.spelling import double_text, scalar_text
+from partita.language.builtins.registry import builtin
+from partita.language.formatting import format_text
+from partita.language.values import Scalar, ValueList
+
+if TYPE_CHECKING:
+    from partita.language.session import Session
+
+_MOST_DECIMALS = 340
+
+
+@builtin("print")
+def print_scalar(x: Scalar = "") -> None:
+    """Print a scalar on a line of its own."""
+    sys.stdout.write(scalar_text(x) + "\n")
+
+
+@builtin("print")
+def print_whole(session: Session, x: Matrix | Frame | ValueList) -> None:
+    """Print a matrix, frame or list as `toString` gives it."""
+    print_scalar(session.call("toString", x))
+
+
+@builtin("print", "printf")
+def print_formatted(format: str, value: Scalar, *more: Scalar) -> None:
+    """Print values through a format string in Java's style, such as "%d items, %.2f each"."""
+    print_scalar(format_text(format, (value, *more)))
+
+
+@builtin("toString")
+def matrix_text(
+    session: Session,
+    target: Matrix,
+    rows: int = 100,
+    cols: int = 100,
+    decimal: int = 3,
+    sep: str = " ",
+    linesep: str = "\n",
+    sparse: bool = False,
+) -> str:
+    """A matrix's first rows and columns as text; with `sparse`, a line "row column value" a non-zero."""
+    if not 0 <= decimal <= _MOST_DECIMALS:
+        raise PartitaError(f"decimal must be between 0 and {_MOST_DECIMALS}, not {decimal}")
+    height, width = (
+        min(n, limit) if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True)
+    )
+    corner = session.algebra.local(session.algebra.slice(target, 0, height, 0, width))
+
+    def text(cell: float) -> str:
+        return f"{cell + 0.0:.{decimal}f}" if math.isfinite(cell) else double_text(cell)
+
+    if sparse:
+        places = zip(*(axis.tolist() for axis in corner.nonzero()), strict=True)
+        return "".join(f"{i + 1}{sep}{j + 1}{sep}{text(corner[i, j])}{linesep}" for i, j in places)
+    return "".join(sep.join(map(text, row)) + linesep for row in session.algebra.dense(corner).tolist())
+
+
+@builtin("toString")
+def text_of_scalar(target: Scalar, **ignored: Scalar) -> str:
+    """A scalar as `print` shows it."""
+    return scalar_text(target)
+
+
+@builtin("toString")
+def list_text(session: Session, target: ValueList, **options: Scalar) -> str:
+    """A list's items, each after its name or place."""
+    labels = target.names or [""] * len(target.items)
+    lines = []
+    for place, (label, item) in enumerate(zip(labels, target.items, strict=True), start=1):
+        text = session.call("toString", item, **options).rstrip("\n")
+        lines.append(f"[{label or place}]{' ' if isinstance(item, Scalar) else chr(10)}{text}\n")
+    return "".join(lines)
+
+
+@builtin("append")
+def append_line(text: Scalar, line: Scalar) -> str:
+    """Two strings with a newline between them."""
+    return f"{scalar_text(text)}\n{scalar_text(line)}"

@@ -1,0 +1,178 @@
+"""What a function's name means in each file of a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from partita.blocks.errors import PartitaError, Source
+from partita.language.builtins import BUILTINS, EXCLUDED
+from partita.language.conversions import Type, type_named
+from partita.language.kinds import Kind
+from partita.language.parser import parse
+from partita.language.script_path import find_script, folder_of, read_script, script_names
+from partita.language.signatures import Callee, Match, Parameter, Signature, did_you_mean, match_any
+from partita.language.syntax import Function, Import, always_assigned
+from partita.language.values import Value
+
+if TYPE_CHECKING:
+    from partita.language.script_path import Place
+    from partita.language.session import Session
+
+_PARAMETER_TYPES = {
+    "matrix": "Matrix",
+    "frame": "Frame",
+    "list": "ValueList",
+    "int": "int",
+    "double": "float",
+    "boolean": "bool",
+    "string": "str",
+    "unknown": "Value",
+}
+# Returning loses nothing: a pending double stays pending, and a fraction is not cut to an int.
+_RESULT_TYPES = _PARAMETER_TYPES | {"double": "float | LazyScalar", "int": "Whole"}
+# `lm` is `m_lm` in lm.dml; the other prefixes are for frames and scalars.
+_ENTRY_PREFIXES = ("m_", "f_", "s_", "")
+
+
+class UserFunction(Callee):
+    """A function written in DML. It is passed None for each argument that takes its default."""
+
+    unwraps = False
+
+    def __init__(self, definition: Function, scope: Scope) -> None:
+        self.name = definition.name
+        self.definition = definition
+        self.scope = scope
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(
+            [
+                Parameter(
+                    declared.name, type_named(_PARAMETER_TYPES[declared.type]), declared.default is None
+                )
+                for declared in self.definition.parameters
+            ]
+        )
+
+    @cached_property
+    def result_types(self) -> list[Type]:
+        """A result that some path leaves unassigned is an error only if the caller uses it."""
+        assigned = always_assigned(self.definition.body or []) | {p.name for p in self.definition.parameters}
+        return [
+            type_named(_RESULT_TYPES[declared.type] + " | Missing" * (declared.name not in assigned))
+            for declared in self.definition.results
+        ]
+
+    def results(self, arguments: Sequence[Kind]) -> list[Kind]:
+        return [result.kind for result in self.result_types]
+
+    def entry(self, session: Session) -> Callable[..., Value]:
+        return session.translate(self)
+
+
+class Scope:
+    """One script file. `folder` holds it, unless the script was given as text."""
+
+    def __init__(self, library: Library, source: Source, folder: Place | None) -> None:
+        self.library = library
+        self.module = parse(source)
+        self.folder = folder
+        self.functions = {name: UserFunction(f, self) for name, f in self.module.functions.items()}
+        self._matches: dict[tuple[str | None, ...], list[Match]] = {}
+        library.scopes[source] = self
+
+    def matches(self, name: str, argument_names: Sequence[str | None]) -> list[Match]:
+        key = (name, *argument_names)
+        if key not in self._matches:
+            self._matches[key] = match_any(self.overloads(name), argument_names)
+        return self._matches[key]
+
+    def defines(self, name: str) -> bool:
+        """Whether the name is one of this file's functions, or is in one of its namespaces."""
+        return name in self.functions or name.rpartition("::")[0] in self.module.imports
+
+    def overloads(self, name: str) -> Sequence[Callee]:
+        namespace, _, bare = name.rpartition("::")
+        if namespace:
+            return self._in_namespace(namespace, bare)
+        if name in self.functions:
+            return [self.functions[name]]
+        if name in BUILTINS:
+            return BUILTINS[name]
+        _refuse_excluded(name)
+        if found := self.library.on_path(name):
+            return found
+        qualified = [f"{namespace}::{name}" for namespace in self.module.imports]
+        hint = did_you_mean(name, [*script_names(), *BUILTINS, *self.functions]) if len(name) < 100 else ""
+        hint = next((f"; did you mean '{q}'?" for q in qualified if self._has(q)), hint)
+        raise PartitaError(f"unknown function '{name}'{hint}")
+
+    def _has(self, qualified: str) -> bool:
+        try:
+            return bool(self.overloads(qualified))
+        except PartitaError:
+            return False
+
+    def _in_namespace(self, namespace: str, name: str) -> list[UserFunction]:
+        if namespace not in self.module.imports:
+            raise PartitaError(
+                f"unknown namespace '{namespace}'{did_you_mean(namespace, self.module.imports)}"
+            )
+        functions = self.library.load(self.sourced_file(self.module.imports[namespace])).functions
+        if name not in functions:
+            raise PartitaError(f"'{namespace}' has no function '{name}'{did_you_mean(name, functions)}")
+        return [functions[name]]
+
+    def sourced_file(self, sourced: Import) -> Place:
+        nearby = [folder for folder in (Path(), self.folder, self.library.main.folder) if folder is not None]
+        path = os.path.join(sourced.folder, sourced.path)
+        file = find_script(path, nearby)
+        if file is None:
+            raise PartitaError(
+                f"cannot find '{path}' in the working folder, beside the script or on PARTITA_PATH",
+                sourced.position,
+            )
+        return file
+
+
+class Library:
+    """The files of one run, each parsed when a name in it is first needed."""
+
+    def __init__(self, source: Source, folder: Place | None) -> None:
+        self.scopes: dict[Source, Scope] = {}
+        self._by_path: dict[str, Scope] = {}
+        self._native: dict[tuple[str | None, ...], list[Match]] = {}
+        self.main = Scope(self, source, folder)
+        for sourced in self.main.module.imports.values():
+            self.main.sourced_file(sourced)
+
+    def load(self, file: Place) -> Scope:
+        path = os.path.realpath(str(file))
+        if path not in self._by_path:
+            self._by_path[path] = Scope(self, read_script(file), folder_of(file))
+        return self._by_path[path]
+
+    def native(self, name: str, argument_names: tuple[str | None, ...]) -> list[Match]:
+        """The overloads of a native builtin or operator, whatever functions a script defines."""
+        key = (name, *argument_names)
+        if key not in self._native:
+            _refuse_excluded(name)
+            if name not in BUILTINS:
+                raise PartitaError(f"there is no builtin '{name}'")
+            self._native[key] = match_any(BUILTINS[name], argument_names)
+        return self._native[key]
+
+    def on_path(self, name: str) -> list[UserFunction]:
+        file = find_script(f"{name}.dml") if name.replace(".", "_").isidentifier() else None
+        functions = self.load(file).functions if file else {}
+        return [functions[prefix + name] for prefix in _ENTRY_PREFIXES if prefix + name in functions]
+
+
+def _refuse_excluded(name: str) -> None:
+    if name in EXCLUDED:
+        raise PartitaError(f"'{name}' cannot be used: {EXCLUDED[name]}")

@@ -1,0 +1,136 @@
+"""One run of a script."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from partita.algebra import Algebra, is_matrix
+from partita.blocks.errors import PartitaError, Source
+from partita.dataset.runtime import Runtime
+from partita.language.dispatch import dispatcher
+from partita.language.indexing import Indexer
+from partita.language.scopes import Library, Scope, UserFunction
+from partita.language.signatures import Callee
+from partita.language.translation.bodies import translate_function, translate_script
+from partita.language.translation.namespace import Namespace
+from partita.language.values import Missing, Scalar, Value, ValueList
+
+if TYPE_CHECKING:
+    from partita.language.script_path import Place
+    from partita.plan.report import Report
+
+MAX_CALL_DEPTH = 5_000
+_SHOWN_CALLERS = 12
+_PYTHON_FRAMES = MAX_CALL_DEPTH + 200  # the rest is for the builtin or the planner at the deepest call
+
+_limit_lock = threading.Lock()
+
+
+@contextmanager
+def _room_for_calls() -> Iterator[None]:
+    """Each DML call is a Python call. The limit is shared, so each run adds and removes its own part."""
+    with _limit_lock:
+        sys.setrecursionlimit(sys.getrecursionlimit() + _PYTHON_FRAMES)
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            sys.setrecursionlimit(sys.getrecursionlimit() - _PYTHON_FRAMES)
+
+
+class Session:
+    """What translated code and builtins share. `arguments` holds the `$` arguments, dollar included."""
+
+    library: Library
+
+    def __init__(
+        self, runtime: Runtime, arguments: Mapping[str, Scalar], report: Report | None = None
+    ) -> None:
+        self.arguments = arguments
+        self.report = report
+        self.namespace = Namespace()
+        self.algebra = Algebra(runtime, report, self.namespace.locate)
+        self.indexer = Indexer(self)
+        self._entries: dict[Callee, Callable[..., Value]] = {}
+        self._dispatchers: dict[Hashable, Callable[..., Value]] = {}
+
+    def run(
+        self,
+        source: Source,
+        folder: Place | None,
+        inputs: Mapping[str, Value],
+        outputs: Sequence[str],
+    ) -> dict[str, Value]:
+        """Run the script, which lies in `folder`. The outputs are computed, and alias no input."""
+        with _room_for_calls(), self.algebra:
+            try:
+                self.library = Library(source, folder)
+                values = translate_script(self, self.library.main, inputs, outputs)(*inputs.values())
+                self.algebra.force(*_leaves(values))
+                return {name: self._release(value) for name, value in zip(outputs, values, strict=True)}
+            except BrokenPipeError:
+                raise
+            except (PartitaError, UnboundLocalError, RecursionError, MemoryError, OSError) as error:
+                failure = self._placed(error)
+            finally:
+                self.namespace.close()
+        # Raised out here, the error keeps no frame of the script, and so none of its matrices, alive.
+        raise failure
+
+    def entry(self, callee: Callee) -> Callable[..., Value]:
+        if callee not in self._entries:
+            self._entries[callee] = callee.entry(self)
+        return self._entries[callee]
+
+    def translate(self, function: UserFunction) -> Callable[..., Value]:
+        return translate_function(self, function)
+
+    def call(self, name: str, /, *values: Value, **named: Value) -> Value:
+        """Call a native builtin or operator."""
+        key = name, (None,) * len(values) + tuple(named)
+        if key not in self._dispatchers:
+            self._dispatchers[key] = dispatcher(self, self.library.native(*key))
+        return self._dispatchers[key](*values, *named.values())
+
+    def calling_scope(self) -> Scope:
+        """The file whose code is running."""
+        position = self.namespace.locate()
+        return self.library.scopes[position.source] if position else self.library.main
+
+    def _release(self, value: Value) -> Value:
+        if isinstance(value, Missing):
+            raise PartitaError(value.reason)
+        if isinstance(value, ValueList):
+            return ValueList(map(self._release, value.items), value.names)
+        return self.algebra.release(value) if is_matrix(value) else self.algebra.scalar(value)
+
+    def _placed(self, error: Exception) -> PartitaError:
+        places = self.namespace.places(error.__traceback__)
+        known = error.position if isinstance(error, PartitaError) else None
+        failure = PartitaError(_wording(error), known or next(iter(places), None))
+        callers = list(dict.fromkeys(places[1:]))  # a recursion repeats its few places
+        failure.callers = callers[:_SHOWN_CALLERS]
+        return failure
+
+
+def _wording(error: Exception) -> str:
+    match error:
+        case PartitaError():
+            return error.message
+        case UnboundLocalError():
+            name = str(error).split("'")[1].removeprefix("v_")
+            return f"'{name}' has no value: no statement that assigns it has run"
+        case RecursionError():
+            return f"calls or values are nested too deeply; the limit is about {MAX_CALL_DEPTH:,} calls"
+        case MemoryError():
+            return f"out of memory: {error}".removesuffix(": ")
+    return str(error)
+
+
+def _leaves(values: Sequence[Value]) -> Iterator[Value]:
+    for value in values:
+        yield from _leaves(value.items) if isinstance(value, ValueList) else [value]

@@ -1,0 +1,149 @@
+"""A script or a function as one Python function: how its variables start, and what it returns."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from partita.blocks.errors import PartitaError, Position
+from partita.language.kinds import DOUBLE, Kind
+from partita.language.scopes import Scope, UserFunction
+from partita.language.signatures import did_you_mean
+from partita.language.syntax import (
+    Assign,
+    Call,
+    Evaluate,
+    Expression,
+    Statement,
+    Variable,
+    always_assigned,
+    own_expressions,
+    statements_in,
+    subexpressions,
+    tested_name,
+)
+from partita.language.translation import python
+from partita.language.translation.expressions import ExpressionTranslator
+from partita.language.translation.inference import UNSET, Inference, Variables, as_read
+from partita.language.translation.liveness import Liveness
+from partita.language.translation.statements import StatementTranslator
+from partita.language.values import Missing, Value
+
+if TYPE_CHECKING:
+    from partita.language.session import Session
+
+# Scripts may assign to these, so they are variables that start with a value.
+CONSTANTS = {"pi": math.pi, "Inf": math.inf, "NaN": math.nan}
+
+
+class _Body:
+    """`kept` maps each variable that is returned to the error for never assigning it."""
+
+    def __init__(
+        self,
+        session: Session,
+        scope: Scope,
+        block: list[Statement],
+        parameters: Mapping[str, Kind],
+        kept: Mapping[str, str],
+        defaults: Sequence[Expression] = (),
+    ) -> None:
+        self._namespace = session.namespace
+        self._block = block
+        self._parameters = parameters
+        self._kept = kept
+        own = (expression for statement in statements_in(block) for expression in own_expressions(statement))
+        expressions = list(subexpressions([*defaults, *own]))
+        tested = {name for name in map(tested_name, expressions) if name is not None}
+        read = {expression.name for expression in expressions if isinstance(expression, Variable)}
+        self.inference = Inference(scope, session.arguments, tested)
+        self.expressions = ExpressionTranslator(session, scope, self.inference)
+
+        assigned = always_assigned(block)
+        starting: dict[str, Value] = {name: Missing(f"'{name}' has no value") for name in tested}
+        starting |= {name: Missing(reason) for name, reason in kept.items() if name not in assigned}
+        starting |= {name: value for name, value in CONSTANTS.items() if name in read}
+        self.variables: Variables = {}
+        self.code: list[ast.stmt] = []
+        for name, value in starting.items():
+            if name not in parameters:
+                self.variables[name] = UNSET if isinstance(value, Missing) else Kind(DOUBLE)
+                self.code.append(python.assign([python.local(name)], self._namespace.value(value)))
+        for name, kind in parameters.items():
+            self.inference.define(name, kind, self.variables)
+
+    def translate(self) -> None:
+        self.inference.block(self._block, self.variables)
+        liveness = Liveness(self._block, self.inference.heavy, self._kept, self.inference.skipped)
+        self.code += python.drop(self.inference.heavy.intersection(self._parameters) - liveness.live_on_entry)
+        self.code += StatementTranslator(self.expressions, liveness).block(self._block)
+
+    def define(self, position: Position, result: ast.expr | None) -> Callable[..., Value]:
+        parameters = [python.local(name) for name in self._parameters]
+        return self._namespace.define(position, parameters, [*self.code, ast.Return(result)])
+
+
+def translate_script(
+    session: Session, scope: Scope, inputs: Mapping[str, Value], outputs: Sequence[str]
+) -> Callable[..., Value]:
+    """A function from the inputs to a tuple of the outputs."""
+    block = scope.module.body
+    kept = {name: f"the script did not assign the output '{name}'" for name in outputs}
+    body = _Body(session, scope, block, {name: Kind.of(value) for name, value in inputs.items()}, kept)
+    body.inference.skipped = {id(s) for s in statements_in(block) if _is_replaced(s, inputs, outputs)}
+    body.expressions.certain = True
+    body.translate()
+    for name in outputs:
+        if body.variables[name] == UNSET:
+            hint = did_you_mean(name, body.variables)
+            raise PartitaError(f"the script never assigns the output '{name}'{hint}")
+    # The script's own functions are translated now, so that their mistakes show before anything runs.
+    for function in body.expressions.called:
+        if function.scope is scope and function.definition.body is not None:
+            session.entry(function)
+    results = python.tuple_of(python.load(python.local(name)) for name in outputs)
+    return body.define(Position(scope.module.source, 1, 1), results)
+
+
+def _is_replaced(statement: Statement, inputs: Mapping[str, Value], outputs: Sequence[str]) -> bool:
+    """A bound input takes the place of its `read`, and a requested output that of its `write`."""
+    match statement:
+        case Assign(targets=[name], value=Call(function="read")):
+            return name in inputs
+        case Evaluate(call=Call(function="write", arguments=[Variable(name=name), *_])):
+            return name in outputs
+    return False
+
+
+def translate_function(session: Session, function: UserFunction) -> Callable[..., Value]:
+    position, name, declared, results, block = function.definition
+    if block is None:
+        raise PartitaError(
+            f"'{name}' is an externalFunction, and functions written in Java are not supported"
+        )
+    types = [parameter.type for parameter in function.signature.parameters]
+    parameters = {parameter.name: type_.kind for parameter, type_ in zip(declared, types, strict=True)}
+    kept = {result.name: f"{name} did not assign its result '{result.name}'" for result in results}
+    body = _Body(session, function.scope, block, parameters, kept, [p.default for p in declared if p.default])
+
+    # A default may use the parameters that have none, and those before it.
+    optional = {parameter.name for parameter in declared if parameter.default}
+    known = {key: kind for key, kind in body.variables.items() if key not in optional}
+    for parameter, type_ in zip(declared, types, strict=True):
+        if parameter.default:
+            body.inference.expression(parameter.default, known)
+            value = body.expressions.as_type(parameter.default, type_, f"the default of '{parameter.name}'")
+            local = python.local(parameter.name)
+            body.code.append(ast.If(python.is_none(python.load(local)), [python.assign([local], value)], []))
+            known[parameter.name] = type_.kind
+    body.translate()
+
+    values = []
+    for result, type_ in zip(results, function.result_types, strict=True):
+        kind = as_read(body.variables[result.name])
+        value = python.load(python.local(result.name))
+        value = body.expressions.converted(value, kind, type_, f"the result '{result.name}' of {name}")
+        values.append(session.namespace.at(result.position, value))
+    return body.define(position, values[0] if len(values) == 1 else python.tuple_of(values))

@@ -1,0 +1,275 @@
+"""Following a body forwards, to learn each expression's kind and each call's callee."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from partita.blocks.errors import PartitaError
+from partita.language.kinds import DOUBLE, FRAME, INT, LIST, MATRIX, MISSING, PLAIN, Kind
+from partita.language.scopes import Scope
+from partita.language.signatures import Match, did_you_mean
+from partita.language.syntax import (
+    Assign,
+    Call,
+    Chain,
+    Evaluate,
+    Expression,
+    For,
+    If,
+    Index,
+    IndexAssign,
+    Link,
+    ListLiteral,
+    Literal,
+    ScriptArgument,
+    Statement,
+    Subscript,
+    Unary,
+    Variable,
+    While,
+    tested_name,
+)
+from partita.language.values import INT_MAX, INT_MIN, Scalar
+
+Variables = dict[str, Kind]
+
+NEVER = Kind(0)  # of an expression that can only fail
+UNSET = Kind(MISSING << 1)  # of a variable that holds a `Missing` until it is assigned
+_ROUNDS_BEFORE_WIDENING = 2
+_COUNTER = "#counter"  # what a `for` gives its variable, whatever the body then assigns to it
+
+
+class Resolution(NamedTuple):
+    """The overloads that a call may reach, in order, and the kinds of its arguments and results."""
+
+    matches: list[Match]
+    arguments: list[Kind]
+    results: list[Kind]
+
+
+class Inference:
+    """Findings by the `id` of a node. A loop is followed until they hold for every iteration."""
+
+    def __init__(self, scope: Scope, arguments: Mapping[str, Scalar], tested: set[str]) -> None:
+        self._scope = scope
+        self._arguments = arguments
+        self._tested = tested
+        self._loop_heads: dict[int, tuple[Variables, int]] = {}
+        self.kinds: dict[int, Kind] = {}
+        self.calls: dict[int, Resolution | PartitaError] = {}
+        self.stands_for: dict[int, Expression] = {}
+        self.undefined: dict[int, list[str]] = {}  # with the names that are defined there
+        self.heavy: set[str] = set()  # variables that may hold more than a plain scalar
+        self.skipped: set[int] = set()  # statements that the caller has taken the place of
+
+    def block(self, block: list[Statement], variables: Variables) -> None:
+        """Follow the block, leaving `variables` as they are after it."""
+        for statement in block:
+            if id(statement) not in self.skipped:
+                self._statement(statement, variables)
+
+    def define(self, name: str, kind: Kind, variables: Variables) -> None:
+        variables[name] = kind
+        if not kind.within(PLAIN | MISSING | UNSET.flags):
+            self.heavy.add(name)
+
+    def _statement(self, statement: Statement, variables: Variables) -> None:
+        match statement:
+            case Assign():
+                kinds = [self.expression(statement.value, variables)]
+                if isinstance(call := self.calls.get(id(statement.value)), Resolution):
+                    kinds += call.results[1:]
+                for place, name in enumerate(statement.targets):
+                    self.define(name, kinds[place] if place < len(kinds) else NEVER, variables)
+            case IndexAssign():
+                self.expression(statement.value, variables)
+                self.expression(statement.place, variables)
+            case Evaluate():
+                self.expression(statement.call, variables)
+            case If():
+                joined = dict(variables)
+                self.block(statement.otherwise, joined)
+                for condition, body in statement.branches:
+                    self.expression(condition, variables)
+                    taken = dict(variables)
+                    self.block(body, taken)
+                    _join_into(joined, taken)
+                variables.update(joined)
+            case While() | For():
+                self._loop(statement, variables)
+
+    def _loop(self, loop: While | For, variables: Variables) -> None:
+        entry = dict(variables)
+        if isinstance(loop, For):
+            entry[_COUNTER] = _counter_kind(
+                loop, [self.expression(bound, variables) for bound in loop.bounds]
+            )
+        # The head is kept from one visit to the next, or nested loops would take exponential time.
+        head, rounds = self._loop_heads.get(id(loop), ({}, 0))
+        changed = _join_into(head, entry, widen=rounds > _ROUNDS_BEFORE_WIDENING) or not rounds
+        while changed:
+            rounds += 1
+            after = dict(head)
+            if isinstance(loop, For):
+                after[loop.variable] = after.pop(_COUNTER)
+            else:
+                self.expression(loop.condition, after)
+            self.block(loop.body, after)
+            changed = _join_into(head, after, widen=rounds > _ROUNDS_BEFORE_WIDENING)
+        self._loop_heads[id(loop)] = head, rounds
+        variables.update((name, kind) for name, kind in head.items() if name != _COUNTER)
+
+    def expression(self, expression: Expression, variables: Variables) -> Kind:
+        kind = self.kinds[id(expression)] = self._kind(expression, variables)
+        return kind
+
+    def _kind(self, expression: Expression, variables: Variables) -> Kind:
+        match expression:
+            case Literal():
+                return Kind.of(expression.value)
+            case Variable():
+                return self._variable(expression, variables)
+            case ScriptArgument(name=name):
+                return Kind.of(self._arguments[name]) if name in self._arguments else Kind(MISSING)
+            case Unary():
+                return self._resolve(
+                    expression, expression.operator, [self.expression(expression.operand, variables)]
+                )
+            case Chain():
+                kind = self.expression(expression.first, variables)
+                for link in expression.links:
+                    kind = self._resolve(
+                        link, link.operator, [kind, self.expression(link.operand, variables)]
+                    )
+                return kind
+            case ListLiteral():
+                return self._resolve(
+                    expression, "list", [self.expression(e, variables) for e in expression.items]
+                )
+            case Index():
+                for bound in expression.bounds:
+                    self.expression(bound, variables)
+                return Kind(self.expression(expression.target, variables).flags & (MATRIX | FRAME | LIST))
+            case Call():
+                return self._call(expression, variables)
+
+    def _variable(self, variable: Variable, variables: Variables) -> Kind:
+        kind = variables.get(variable.name)
+        if kind is None or (kind == UNSET and variable.name not in self._tested):
+            self.undefined[id(variable)] = [name for name in variables if variables[name] != UNSET]
+            return NEVER
+        self.undefined.pop(id(variable), None)
+        return as_read(kind)
+
+    def _call(self, call: Call, variables: Variables) -> Kind:
+        native = call.function not in self._scope.functions
+        if native and id(call) not in self.stands_for and (meant := self._meaning(call)):
+            self.stands_for[id(call)] = meant
+        if id(call) in self.stands_for:
+            return self.expression(self.stands_for[id(call)], variables)
+        kinds = [self.expression(argument, variables) for argument in call.arguments]
+        kind = self._resolve(call, call.function, kinds, call.names)
+        return Kind(DOUBLE) if native and read_cell(call) and kinds == [Kind(MATRIX)] else kind
+
+    def _meaning(self, call: Call) -> Expression | None:
+        """What `ifdef` chooses, or `exists("x")` with its variable."""
+        match call:
+            case Call(function="ifdef", arguments=[ScriptArgument() as argument, default]):
+                return argument if argument.name in self._arguments else default
+            case Call(arguments=[Literal(position=position)]) if name := tested_name(call):
+                return call._replace(arguments=[Variable(position, name)])
+        return None
+
+    def _resolve(
+        self,
+        node: Expression | Link,
+        name: str,
+        arguments: list[Kind],
+        names: Sequence[str | None] | None = None,
+    ) -> Kind:
+        """`names` is None for an operator, which no function of the script can hide."""
+        try:
+            if names is None:
+                matches = self._scope.library.native(name, (None,) * len(arguments))
+            else:
+                matches = self._scope.matches(name, names)
+        except PartitaError as error:
+            self.calls[id(node)] = error
+            return NEVER
+        matches = _reachable(matches, [kind.flags for kind in arguments])
+        each = [
+            match.callee.results(
+                [arguments[slot.argument] for slot in match.slots if slot.argument is not None]
+            )
+            for match in matches
+        ]
+        results = [reduce(Kind.join, kinds) for kinds in zip(*each, strict=False)]
+        self.calls[id(node)] = Resolution(matches, arguments, results)
+        if not all(kind.flags for kind in arguments):
+            return NEVER
+        return results[0] if results else Kind(MISSING)
+
+    def undefined_error(self, variable: Variable) -> PartitaError:
+        hint = did_you_mean(variable.name, self.undefined[id(variable)])
+        if variable.name.upper() in ("TRUE", "FALSE"):
+            hint = f"; did you mean {variable.name.upper()}?"
+        return PartitaError(f"undefined variable '{variable.name}'{hint}", variable.position)
+
+
+def as_read(kind: Kind) -> Kind:
+    """The kind of the value in a variable of this kind."""
+    return kind._replace(flags=kind.flags & ~UNSET.flags | MISSING) if kind.flags & UNSET.flags else kind
+
+
+def read_cell(call: Call) -> Index | None:
+    """The `X[i, j]` of `as.scalar(X[i, j])`."""
+    match call:
+        case Call(function="as.scalar", arguments=[Index() as index], names=[None]) if is_one_cell(index):
+            return index
+    return None
+
+
+def is_one_cell(index: Index) -> bool:
+    return all(map(_is_one_place, (index.rows, index.cols)))
+
+
+def _is_one_place(subscript: Subscript) -> bool:
+    return subscript.first is not None and subscript.last is None
+
+
+def _reachable(matches: list[Match], flags: list[int]) -> list[Match]:
+    reachable = []
+    for match in matches:
+        if match.may_suit(flags):
+            reachable.append(match)
+            if match.must_suit(flags):
+                break
+    return reachable or matches
+
+
+def _counter_kind(loop: For, bounds: list[Kind]) -> Kind:
+    whole = not loop.over_seq or all(kind.within(INT) for kind in bounds)
+    ends = [kind if kind.within(INT) else Kind(INT) for kind in bounds[:2]]
+    return ends[0].join(ends[1])._replace(flags=INT if whole else INT | DOUBLE)
+
+
+def _join_into(variables: Variables, others: Variables, widen: bool = False) -> bool:
+    """Whether anything changed. With `widen`, a range that grows goes to its limit at once."""
+    changed = False
+    for name, other in others.items():
+        old = variables.get(name)
+        if old is other:
+            continue
+        new = other if old is None else old.join(other)
+        if new != old:
+            if widen and old is not None and old.flags & INT:
+                new = Kind(
+                    new.flags,
+                    INT_MIN if new.low < old.low else old.low,
+                    INT_MAX if new.high > old.high else old.high,
+                )
+            variables[name] = new
+            changed = True
+    return changed
