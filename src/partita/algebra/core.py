@@ -19,6 +19,7 @@ from partita.graph.aggregates import Summary
 from partita.graph.cellwise import Cellwise
 from partita.graph.nodes import Graph, Node
 from partita.graph.operation import Operation, Parameters
+from partita.graph.sparsity import TO_DENSE
 
 if TYPE_CHECKING:
     from partita.plan.planner import Planner
@@ -96,8 +97,11 @@ class Algebra:
         shape = op.shape(shapes, *parameters)
         sizes = [rows * cols for rows, cols in (shape, *shapes)]
         lazy = max(sizes) > self.graph.lazy_cells or any(isinstance(value, Lazy) for value in values)
-        if lazy and min(sizes) > 0 and not any(map(is_sparse, values)):
-            return self._defer(op, tuple(map(self.node, values)), parameters)
+        if lazy and min(sizes) > 0:
+            inputs = tuple(map(self.node, values))
+            if any(node.is_sparse for node in inputs):
+                return self._with_sparse(op, inputs, parameters)
+            return self._defer(op, inputs, parameters)
         self.force(*values)
         if self.report is not None and self._explaining:
             self.report.ran_directly(self.locate(), op, shapes, shape)
@@ -117,6 +121,27 @@ class Algebra:
                 self.planner.compute([node])
         return self._known(LazyMatrix(node, self.graph.held))
 
+    def _with_sparse(self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters) -> Matrix:
+        """A result that may be sparse is computed at once, since its non-zeros decide how it behaves."""
+        if op.defers_sparse([node.shape for node in inputs], [node.is_sparse for node in inputs]):
+            return self._defer(op, inputs, parameters)
+        if isinstance(op, Cellwise) and not self._keeps_zeros(op, inputs):
+            dense = [self.node(self._defer(TO_DENSE, (x,), ())) if x.is_sparse else x for x in inputs]
+            return self._defer(op, tuple(dense), parameters)
+        node = self.graph.apply(op, inputs, parameters)
+        node.position = node.position or self.locate()
+        self.planner.compute([node])
+        return node.value
+
+    def _keeps_zeros(self, op: Cellwise, inputs: tuple[Node, ...]) -> bool:
+        """Whether the result is zero wherever the sparse inputs of its shape are."""
+        shape = op.shape([node.shape for node in inputs])
+        stored = [node.is_sparse for node in inputs if node.shape == shape]
+        if op.annihilates or not stored or not all(stored):
+            return op.annihilates and any(stored)
+        self.planner.compute([node for node in inputs if node.shape != shape])
+        return not np.any(op.eager(*(0.0 if x.shape == shape else to_dense(x.value) for x in inputs)))
+
     def _known(self, value: Any) -> Any:
         """The plain value of a handle that has been computed, unless it belongs with large matrices."""
         if isinstance(value, Lazy) and (block := value.node.value) is not None:
@@ -134,6 +159,12 @@ class Algebra:
     def force(self, *values: Any) -> None:
         """Compute the lazy ones among `values` together, so that they share passes."""
         pending = [value.node for value in values if isinstance(value, Lazy) and value.node.value is None]
+        if pending:
+            self.planner.compute(pending)
+
+    def finish(self) -> None:
+        """Compute the small results that are still held, as a clock must before it is read."""
+        pending = [node for node in self.graph.held.values() if node.value is None and not node.large]
         if pending:
             self.planner.compute(pending)
 

@@ -12,6 +12,35 @@ from partita.blocks.matrices import Block, Dense, Sparse, from_sparse, is_sparse
 _DENSE_CELLS_AT_ONCE = 1 << 20
 
 
+class SparseRows:
+    """Some rows of a sparse block, sharing its cells. `indptr` points into the whole block's arrays."""
+
+    def __init__(self, indptr: Any, indices: Any, data: Dense, cols: int) -> None:
+        self.indptr, self.indices, self.data, self.cols = indptr, indices, data, cols
+
+    def __getitem__(self, rows: slice) -> SparseRows:
+        return SparseRows(self.indptr[rows.start : rows.stop + 1], self.indices, self.data, self.cols)
+
+    def block(self) -> Sparse:
+        from scipy.sparse import csr_array
+
+        first, last = self.indptr[0], self.indptr[-1]
+        arrays = self.data[first:last], self.indices[first:last], self.indptr - first
+        return csr_array(arrays, shape=(len(self.indptr) - 1, self.cols))
+
+
+def by_row(block: Sparse) -> SparseRows:
+    indptr = np.ascontiguousarray(block.indptr, block.indices.dtype)
+    return SparseRows(
+        indptr, np.ascontiguousarray(block.indices), np.ascontiguousarray(block.data), block.shape[1]
+    )
+
+
+def index_size(block: Any) -> int:
+    """The bytes of one index, or 0 for a dense block."""
+    return block.indices.itemsize if is_sparse(block) else 0
+
+
 def stored_rows(block: Sparse) -> Any:
     """The row of each stored cell."""
     return np.repeat(np.arange(block.shape[0], dtype=block.indices.dtype), np.diff(block.indptr))
@@ -48,6 +77,8 @@ def result_pattern(function: Callable[..., Any], blocks: Sequence[Block], annihi
         return None
     pattern: Sparse = full[0]
     if not annihilates:
+        if any(block.shape == shape and not is_sparse(block) for block in blocks):
+            return None
         background = function(*(0.0 if any(b is f for f in full) else to_dense(b) for b in blocks))
         if np.any(background):
             return None

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from partita.blocks.matrices import Block, Dense
+from partita.blocks.matrices import Dense
+from partita.blocks.sparse import SparseRows
 from partita.engines import Engine, Part, Partial
 
 _USUAL_PARTITIONS = 32
@@ -19,7 +20,7 @@ class Partition(NamedTuple):
 
     start: int
     stop: int
-    inputs: tuple[Block, ...]
+    inputs: tuple[Dense | SparseRows, ...]
     outputs: tuple[Dense, ...]
 
 

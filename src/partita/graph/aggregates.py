@@ -39,8 +39,11 @@ class Summary(Operation):
     def kind(self, shapes: Sequence[Shape]) -> Kind:
         return Kind.ROW_LOCAL if self.axis == 1 else Kind.GATHER
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
-        return 0.25 * shapes[0][1]
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
+        return 0.25 * widths[0]
+
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        return True
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Dense:
         (block,) = blocks

@@ -64,7 +64,7 @@ class Cellwise(Operation):
     def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
         return tuple([rows == shape[0] for rows, _ in shapes])
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
         return self.cost * shape[1]
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:

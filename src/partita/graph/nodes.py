@@ -20,7 +20,9 @@ from partita.graph.structure import SAME, TRANSPOSE
 
 _REMEMBERED_RESULTS = 512
 _REMEMBERED_BYTES = 128 << 20
-_NO_SOURCES: frozenset[bytes] = frozenset()
+
+Key = bytes
+_NO_SOURCES: frozenset[Key] = frozenset()
 
 
 class Layout(enum.Enum):
@@ -56,7 +58,7 @@ class Node:
         "value",
     )
 
-    def __init__(self, key: bytes, shape: Shape, layout: Layout) -> None:
+    def __init__(self, key: Key, shape: Shape, layout: Layout) -> None:
         self.key = key  # a digest of the expression as it was written
         self.shape = shape
         self.layout = layout
@@ -66,7 +68,7 @@ class Node:
         self.value: Block | None = None
         self.position: Position | None = None
         self.depth = 0
-        self.sources = _NO_SOURCES  # keys of the large blocks that it keeps alive
+        self.sources: frozenset[Key] = _NO_SOURCES  # keys of the large blocks that it keeps alive
         self.settled = False  # rewritten, once and for all
         self.kind = Kind.GATHER  # how it will run, and which inputs a pass reads by row: set on settling
         self.aligned: tuple[bool, ...] = ()
@@ -83,11 +85,29 @@ class Node:
     def large(self) -> bool:
         return self.layout is not Layout.SMALL
 
+    @property
+    def is_sparse(self) -> bool:
+        """A pending node is dense unless it transposes a sparse one: no other sparse result is deferred."""
+        if self.value is not None:
+            return type(self.value) is not np.ndarray
+        return self.op.is_view and self.inputs[0].is_sparse
+
+    @property
+    def nonzeros(self) -> int:
+        """How many cells it stores."""
+        if not self.is_sparse:
+            return self.size
+        stored: Any = self.value
+        return self.inputs[0].nonzeros if stored is None else stored.nnz
+
     def settle(self) -> None:
         """Fix how the node runs. Only work on large matrices goes into passes."""
         shapes = [operand.shape for operand in self.inputs]
         kind, aligned = self.op.kind(shapes), self.op.aligned(shapes, self.shape)
         large = any(operand.large for operand in itertools.compress(self.inputs, aligned))
+        sparse = [operand.is_sparse for operand in self.inputs]
+        if any(sparse):
+            kind = self.op.sparse_kind(shapes, sparse)
         if kind is not Kind.GATHER and (large or self.large):
             self.kind, self.aligned = kind, aligned
         else:
@@ -95,11 +115,15 @@ class Node:
         self.settled = True
 
     def row_cells(self) -> float:
-        """What reading one row of it costs."""
-        return self.shape[1]
+        """What reading one row of it costs: a sparse cell comes with an index."""
+        return 1.5 * self.nonzeros / self.shape[0] + 0.5 if self.is_sparse else self.shape[1]
+
+    @property
+    def bytes(self) -> int:
+        return int(8 * self.shape[0] * self.row_cells())
 
     def work(self) -> float:
-        return self.op.work([operand.shape for operand in self.inputs], self.shape)
+        return self.op.work([operand.row_cells() for operand in self.inputs], self.shape)
 
     def store(self, value: Block) -> None:
         self.value = value
@@ -201,12 +225,12 @@ class Graph:
 
     def remember(self, node: Node) -> None:
         """Keep a computed node for a while, so that writing its expression again finds it."""
-        if 8 * node.size > _REMEMBERED_BYTES or node.key in self._results:
+        if node.bytes > _REMEMBERED_BYTES or node.key in self._results:
             return
         self._results[node.key] = node
-        self._result_bytes += 8 * node.size
+        self._result_bytes += node.bytes
         while self._result_bytes > _REMEMBERED_BYTES or len(self._results) > _REMEMBERED_RESULTS:
-            self._result_bytes -= 8 * self._results.pop(next(iter(self._results))).size
+            self._result_bytes -= self._results.pop(next(iter(self._results))).bytes
 
     def clear(self) -> None:
         self._results.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,14 @@ class Kind(enum.Enum):
     ROW_LOCAL = "a row of the result needs only that row of the aligned inputs"
     REDUCE = "each run of rows gives a partial result, and partials merge"
     GATHER = "the inputs are needed whole"
+
+
+class Operand(NamedTuple):
+    """An input as a kernel sees it. A row-aligned one has one row."""
+
+    rows: int
+    cols: int
+    index_size: int = 0  # the bytes of an index, if it is sparse
 
 
 class Operation:
@@ -55,19 +63,27 @@ class Operation:
         """Which inputs a pass reads row by row. The others are its parameters."""
         return (True,) * len(shapes)
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
-        """The cost of one row, in units of reading a cell from memory."""
+    def sparse_kind(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> Kind:
+        """Its kind when the marked inputs are sparse. Whatever runs in a pass gives a dense result."""
+        return Kind.GATHER
+
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        """Whether the result's storage is known before it is computed, so that it may stay pending."""
+        return False
+
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
+        """The cost of one row, given the cells stored in a row of each input, in units of reading a cell."""
         return 0.25 * shape[1]
 
     def merge(self, first: Dense, second: Dense) -> Dense:
         """Combine two partial results of a reduction."""
         return first + second
 
-    def on_tile(self, inputs: Sequence[Dense], first_row: int, rows: int, *parameters: Any) -> Any:
+    def on_tile(self, inputs: Sequence[Block], first_row: int, rows: int, *parameters: Any) -> Block:
         """The general way to run in a pass: the eager form on some rows."""
-        return self.eager(*inputs, *parameters)
+        return self.evaluate(inputs, *parameters)
 
-    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe | None:
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe | None:
         """The native form, if it has one for these shapes."""
         return None
 
@@ -83,6 +99,6 @@ class Operation:
 
 
 def _named(name: str) -> Operation:
-    from partita.graph import aggregates, cellwise, products, structure  # noqa: F401  (they declare)
+    from partita.graph import aggregates, cellwise, products, sparsity, structure  # noqa: F401  (they declare)
 
     return OPERATIONS[name]

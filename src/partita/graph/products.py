@@ -10,8 +10,9 @@ import numpy as np
 from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, shape_text
-from partita.graph.operation import Kind, Operation
+from partita.graph.operation import Kind, Operand, Operation
 from partita.kernels import products
+from partita.kernels import sparse as sparse_kernels
 from partita.kernels.ir import Target
 from partita.kernels.stage import Recipe
 
@@ -44,11 +45,20 @@ class Product(Operation):
     def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
         return True, False
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
-        return _MULTIPLY_ADD * shapes[0][1] * shape[1]
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
+        return _MULTIPLY_ADD * widths[0] * shape[1]
 
-    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe:
-        return products.product(*shapes[1], target)
+    def sparse_kind(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> Kind:
+        return Kind.GATHER if sparse[1] else Kind.ROW_LOCAL
+
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        return not all(sparse)
+
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
+        tile, factor = operands
+        if tile.index_size:
+            return sparse_kernels.product(tile.index_size, factor.cols, target)
+        return products.product(factor.rows, factor.cols, target)
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
         return sparse.product(*blocks)
@@ -71,11 +81,20 @@ class CrossProduct(Operation):
         small = rows * cols <= _LARGEST_PARTIAL and min(rows, cols) <= shapes[0][0]
         return Kind.REDUCE if small else Kind.GATHER
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
-        return _MULTIPLY_ADD * shape[0] * shape[1]
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
+        return _MULTIPLY_ADD * widths[0] * widths[-1]
 
-    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe | None:
-        return products.cross_product(*self.shape(shapes), len(shapes) == 1, target)
+    def sparse_kind(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> Kind:
+        return Kind.GATHER if all(sparse) else Kind.REDUCE
+
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe | None:
+        left, right = operands[0], operands[-1]
+        if left.index_size or right.index_size:
+            stored, dense = (left, right) if left.index_size else (right, left)
+            return sparse_kernels.cross_product(
+                stored.index_size, stored.cols, dense.cols, stored is left, target
+            )
+        return products.cross_product(left.cols, right.cols, len(operands) == 1, target)
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
         return sparse.product(blocks[0].T, blocks[-1])

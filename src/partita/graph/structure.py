@@ -10,7 +10,7 @@ import numpy as np
 from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text
-from partita.graph.operation import Kind, Operation
+from partita.graph.operation import Kind, Operand, Operation
 from partita.graph.products import MATMUL as MATMUL
 from partita.kernels.copy import copy_columns
 from partita.kernels.ir import Target
@@ -37,6 +37,9 @@ class Transpose(Operation):
     def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
         return shapes[0][1], shapes[0][0]
 
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        return shapes[0][0] > 1  # a single column is always dense
+
     def sparse(self, blocks: Sequence[Any], *parameters: Any) -> Block:
         return from_sparse(blocks[0].T.tocsr())
 
@@ -62,13 +65,13 @@ class Bind(Operation):
     def kind(self, shapes: Sequence[Shape]) -> Kind:
         return Kind.ROW_LOCAL if self.axis else Kind.GATHER
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
         return 0.0
 
-    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe:
-        total = sum(cols for _, cols in shapes)
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
+        total = sum(part.cols for part in operands)
         calls, offset = [], 0
-        for index, (_, cols) in enumerate(shapes):
+        for index, (_, cols, _) in enumerate(operands):
             calls.append(copy_columns(index, cols, source=(0, cols), result=(offset, total)))
             offset += cols
         return Recipe(tuple(calls))
@@ -91,13 +94,13 @@ class Columns(Operation):
     def kind(self, shapes: Sequence[Shape]) -> Kind:
         return Kind.ROW_LOCAL
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
         return 0.0
 
-    def recipe(self, shapes: Sequence[Shape], target: Target, *parameters: Any) -> Recipe:
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
         start, stop = parameters
         cols = stop - start
-        return Recipe((copy_columns(0, cols, source=(start, shapes[0][1]), result=(0, cols)),))
+        return Recipe((copy_columns(0, cols, source=(start, operands[0].cols), result=(0, cols)),))
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
         start, stop = parameters
@@ -129,7 +132,7 @@ class Generator(Operation):
     def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
         return (False,) * len(shapes)
 
-    def work(self, shapes: Sequence[Shape], shape: Shape) -> float:
+    def work(self, widths: Sequence[float], shape: Shape) -> float:
         return 0.0
 
 
@@ -143,7 +146,7 @@ class Fill(Generator):
         # Zeros cost no memory until they are written.
         return np.full((rows, cols), value) if value.view(np.int64).any() else np.zeros((rows, cols))
 
-    def on_tile(self, inputs: Sequence[Dense], first_row: int, rows: int, *parameters: Any) -> Dense:
+    def on_tile(self, inputs: Sequence[Block], first_row: int, rows: int, *parameters: Any) -> Block:
         return inputs[0]
 
 
@@ -154,7 +157,7 @@ class Positions(Generator):
     def eager(rows: int, cols: int) -> Dense:
         return np.arange(rows * cols, dtype=np.float64).reshape(rows, cols)
 
-    def on_tile(self, inputs: Sequence[Dense], first_row: int, rows: int, *parameters: Any) -> Dense:
+    def on_tile(self, inputs: Sequence[Block], first_row: int, rows: int, *parameters: Any) -> Block:
         _, cols = parameters
         return self.eager(rows, cols) + first_row * cols
 

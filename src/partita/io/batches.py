@@ -1,8 +1,8 @@
-"""Cutting a matrix into batches of rows for writing, and stacking the batches that were read."""
+"""Cutting a matrix into batches of rows for writing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.blocks.matrices import Block, Dense, Shape
-from partita.io.resources import on_threads
 
 BATCH_CELLS = 1 << 17
 
@@ -38,15 +37,3 @@ def nonzero_cells(block: Block) -> tuple[NDArray[Any], NDArray[Any], Dense]:
         return rows, cols, block[rows, cols]
     rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
     return rows, block.indices.astype(np.int64), block.data
-
-
-def stacked(pieces: Sequence[NDArray[Any]], width: int) -> Dense:
-    """A new row-major matrix. Threads share the copying, since fresh memory is slow to touch."""
-    starts = np.cumsum([0, *map(len, pieces)])
-    matrix = np.empty((int(starts[-1]), width))
-
-    def place(index: int) -> None:
-        matrix[starts[index] : starts[index + 1]] = pieces[index]
-
-    list(on_threads(place, range(len(pieces))))
-    return matrix

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, to_dense
-from partita.io.batches import row_batches, stacked
+from partita.io.batches import row_batches
 from partita.io.options import Options
 from partita.io.parts import Part
 from partita.io.resources import check_fits
@@ -27,9 +27,10 @@ def read_matrix(parts: list[Part], options: Options) -> Dense:
             raise PartitaError(
                 f"{part.name} has {piece.shape[1]:,} columns, but {parts[0].name} has {width:,}"
             )
-    options.check_shape((sum(map(len, pieces)), width))
+    shape = (sum(map(len, pieces)), width)
+    options.check_shape(shape)
     is_ready = len(pieces) == 1 and first.dtype == np.float64 and first.flags.c_contiguous
-    return first if is_ready else stacked(pieces, width)
+    return first if is_ready else np.concatenate(pieces, out=np.empty(shape))
 
 
 def _read_part(part: Part) -> NDArray[Any]:

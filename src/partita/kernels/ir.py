@@ -198,16 +198,18 @@ class Function:
     """
 
     def __init__(self, target: Target) -> None:
-        self.lanes, self.registers = target
-        self.doubles = f"<{self.lanes} x double>"
-        self.words = f"<{self.lanes} x i64>"
-        self.masks = f"<{self.lanes} x i1>"
+        self.registers = target.registers
+        self.use_lanes(target.lanes)
         self.frame, self.row, self.rows = (Int(self, name) for name in ("%frame", "%row", "%rows"))
         self._lines: list[str] = []
         self._declarations: dict[str, str] = {}
         self._block = "entry"
         self._names = 0
         self._words_read = 0
+
+    def use_lanes(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.doubles, self.words, self.masks = (f"<{lanes} x {kind}>" for kind in ("double", "i64", "i1"))
 
     def text(self, name: str) -> str:
         head = f"define void @{name}(i64 %frame, i64 %row, i64 %rows) nounwind {{\nentry:"
@@ -281,6 +283,10 @@ class Function:
     def load_int(self, address: Int, size: int = 8) -> Int:
         value = self.emit(f"load i{8 * size}, ptr {self._pointer(address)}")
         return Int(self, value if size == 8 else self.emit(f"sext i{8 * size} {value} to i64"))
+
+    def load_whole_number(self, address: Int) -> Int:
+        value = self.emit(f"load double, ptr {self._pointer(address)}")
+        return Int(self, self.emit(f"fptosi double {value} to i64"))
 
     def broadcast(self, address: Int) -> Vector:
         return Vector(self, self._splat("double", self.emit(f"load double, ptr {self._pointer(address)}")))

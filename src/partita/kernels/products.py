@@ -60,7 +60,7 @@ def _clamped_rows(fn: Function, first: Int, count: int) -> list[Int]:
     return [(first + offset).min(fn.rows - 1) for offset in range(count)]
 
 
-def _lane_sums(fn: Function, vectors: list[Vector]) -> Vector:
+def lane_sums(fn: Function, vectors: list[Vector]) -> Vector:
     """The vector whose lane i is the sum of the lanes of vectors[i]."""
     vectors = vectors + [fn.vector(0.0)] * (fn.lanes - len(vectors))
     span = 1
@@ -94,7 +94,7 @@ class Dots(NamedTuple):
             rows = [tile + row * (inner * DOUBLE) for row in _clamped_rows(fn, first, height)]
             totals = [total for row in rows for total in self._row(fn, row, factor)]
             count = (fn.rows - first).min(height) * cols
-            fn.store(result + first * (cols * DOUBLE), _lane_sums(fn, totals), fn.first_lanes(count))
+            fn.store(result + first * (cols * DOUBLE), lane_sums(fn, totals), fn.first_lanes(count))
 
     def _row(self, fn: Function, row: Int, factor: Int) -> list[Vector]:
         inner, cols, lanes = self

@@ -35,7 +35,7 @@ def invoke(session: Session, match: Match, values: Sequence[Value]) -> Value:
         value = values[slot.argument]
         if not flag_of(value) & slot.parameter.type.keeps:
             value = slot.parameter.type.convert(
-                session.algebra, value, match.subject(slot), match.callee.unwraps
+                session.algebra, value, match.subject(slot), match.callee.is_native
             )
         if slot.keyword is None:
             positional.append(value)

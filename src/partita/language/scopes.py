@@ -41,7 +41,7 @@ _ENTRY_PREFIXES = ("m_", "f_", "s_", "")
 class UserFunction(Callee):
     """A function written in DML. It is passed None for each argument that takes its default."""
 
-    unwraps = False
+    is_native = False
 
     def __init__(self, definition: Function, scope: Scope) -> None:
         self.name = definition.name

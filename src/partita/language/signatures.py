@@ -49,7 +49,7 @@ class Callee(ABC):
     """A builtin, or a function written in DML."""
 
     name: str
-    unwraps: bool  # whether a 1 x 1 matrix may be passed for a number
+    is_native: bool  # if so, a 1 x 1 matrix may be passed for a number
 
     @property
     @abstractmethod
@@ -94,6 +94,8 @@ def match(callee: Callee, names: Sequence[str | None]) -> Match:
     """As in R, named arguments take their parameters first, and the others fill what is left in order."""
     parameters, rest, named_rest, ignores_unknown_names = callee.signature
     known = [parameter.name for parameter in parameters]
+    # SystemML's own scripts label some arguments of a full positional call with names that mean nothing.
+    ignores_unknown_names |= None in names and len(names) == len(known) and not callee.is_native
     named: dict[str, int] = {}
     unnamed = []
     for place, name in enumerate(names):

@@ -65,8 +65,8 @@ def _cheapest_group(roots: list[Node], scans: dict[Node, Scan]) -> tuple[list[No
 
 def _rides(node: Node, own: Scan, shared: Scan, held: Collection[Node]) -> bool:
     """Whether a result that will be needed is nearly free while `shared` is being read."""
-    widest = max(map(_width, own))
-    if not all(source in shared for source in own if _width(source) == widest):
+    widest = max(source.row_cells() for source in own)
+    if not all(source in shared for source in own if source.row_cells() == widest):
         return False
     small = node.kind is Kind.REDUCE or (node in held and 2 * _width(node) < min(widest, 2 * _NARROW + 1))
     return small and node.work() <= _HEAVIEST_RIDER * widest

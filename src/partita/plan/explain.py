@@ -37,7 +37,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def _size(node: Node) -> str:
-    return f"{shape_text(node.shape)} ({bytes_text(8 * node.shape[0] * node.row_cells())})"
+    return f"{shape_text(node.shape)} ({bytes_text(node.bytes)}{', sparse' * node.is_sparse})"
 
 
 def _named(node: Node) -> str:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _NATIVE_TILE_CELLS = 1 << 13
 _NUMPY_TILE_CELLS = 1 << 17
 _MOST_TILE_CELLS = 1 << 22
+_SPARSE_ROW_CELLS = 32  # a guess: a program does not know how full its sources are
 _ROW_BLOCK = 8  # the most rows that a kernel takes at once
 
 
@@ -40,6 +41,10 @@ class Lowered:
         self.packed: dict[int, tuple[int, Callable[[Dense], Dense]]] = {}
         self.positions: dict[int, int] = {}  # with their widths
         self.buffers = program.first_step + len(program.steps)
+        # A sparse source's own buffer is its row pointers; these hold its indices and values.
+        self.sparse = {
+            i: (self._new_buffer(), self._new_buffer()) for i, x in enumerate(program.sources) if x.index_size
+        }
         for group in fusion.groups(program, compiler is not None):
             self._add(group, compiler)
         self.calls = [stage for stage in self.stages if isinstance(stage, Call)]
@@ -59,7 +64,7 @@ class Lowered:
             operands = [i if i >= 0 else self._positions_of(~i) for i in call.operands]
             self.stages.append(call._replace(operands=tuple(operands)))
         elif recipe := step.op.recipe(
-            [program.shape(i, 1) for i in step.inputs], compiler.target, *step.parameters
+            [program.operand(i) for i in step.inputs], compiler.target, *step.parameters
         ):
             self._add_recipe(recipe, list(step.inputs), value)
         else:
@@ -82,7 +87,8 @@ class Lowered:
         if recipe.accumulator:
             self.accumulators[value] = recipe.accumulator
         for call in recipe.calls:
-            operands = [value if i == RESULT else inputs[i] for i in call.operands]
+            values = [value if i == RESULT else inputs[i] for i in call.operands]
+            operands = [buffer for i in values for buffer in (i, *self.sparse.get(i, ()))]
             self.stages.append(call._replace(operands=tuple(operands)))
 
     def _lay_out_scratch(self) -> None:
@@ -93,7 +99,10 @@ class Lowered:
         }
         widths = {i: step.width for i, step in steps.items() if i in in_memory and not step.partial_rows}
         # Values that stay in registers count once, or a tile that only draws numbers would have no bound.
-        cells = max(sum(program.sources) + sum(widths.values()), *(step.width for step in program.steps))
+        read = sum(_SPARSE_ROW_CELLS if source.index_size else source.cols for source in program.sources)
+        cells = max(
+            read + sum(widths.values()), *(step.width for step in program.steps if not step.partial_rows), 1
+        )
         if self.uses_numpy:
             wanted = max(steps[stage].op.least_tile_rows for stage in self.stages if isinstance(stage, int))
             rows = max(_NUMPY_TILE_CELLS // cells, wanted)
@@ -114,7 +123,8 @@ class Lowered:
     def _advance(self, buffer: int) -> int:
         """How far a buffer's address moves from one row to the next."""
         if buffer < len(self.program.sources) or buffer in self.program.kept:
-            return DOUBLE * self.program.shape(buffer, 1)[1]
+            operand = self.program.operand(buffer)
+            return operand.index_size or DOUBLE * operand.cols
         return self.positions.get(buffer, 0)
 
     def _link(self, compiler: Compiler) -> None:

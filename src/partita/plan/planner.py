@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import partita.plan.rules  # noqa: F401  (declares the rules)
+from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dense
 from partita.dataset.passes import Partition, partition_bounds, run_pass
 from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Graph, Node, pending_under
 from partita.graph.operation import Kind
-from partita.graph.structure import IF_FINITE
+from partita.graph.products import CROSS
+from partita.graph.sparsity import COORDINATES
+from partita.graph.structure import IF_FINITE, TRANSPOSE
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
 from partita.plan.program import describe
 from partita.plan.rewriting import settle, undo_finite_only
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from partita.plan.report import Report
 
 _NEWEST_HELD = 100  # looking no further keeps a long list of pending matrices from slowing each plan
+_DEAR = (CROSS, IF_FINITE, COORDINATES)
 _PASS_OVERHEAD = 500_000  # in cells read
 
 
@@ -106,10 +110,9 @@ class Planner:
         self._store(node, value)
 
     def _store(self, node: Node, value: Block) -> None:
-        # Views would keep their inputs alive, and row-aligned results are rarely written twice.
-        worth_finding = node.op is IF_FINITE or not (
-            node.op.is_view or (node.large and node.kind is Kind.ROW_LOCAL)
-        )
+        # Other large results are cheap to compute again, and keeping them would crowd these out.
+        dear = node.op in _DEAR or (node.op is TRANSPOSE and node.is_sparse)
+        worth_finding = dear or not node.large
         node.store(value)
         if worth_finding:
             self.graph.remember(node)
@@ -146,9 +149,11 @@ def _is_finite(block: Any) -> bool:
     return bool(np.isfinite(block.data if is_sparse(block) else block).all())
 
 
-def _by_row(node: Node) -> Dense:
+def _by_row(node: Node) -> Dense | sparse.SparseRows:
     """A stored node's block as kernels need it: row-major and aligned. Only its layout changes."""
     block: Any = node.value
+    if node.is_sparse:
+        return sparse.by_row(block)
     if not (block.flags.c_contiguous and block.flags.aligned):
         block = node.value = block.copy()
     return block

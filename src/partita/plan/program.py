@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from partita.blocks.matrices import Shape
+from partita.blocks.sparse import index_size
 from partita.graph.nodes import Node
-from partita.graph.operation import Kind, Operation, Parameters
+from partita.graph.operation import Kind, Operand, Operation, Parameters
 
 
 class Step(NamedTuple):
@@ -21,10 +22,13 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    sources: tuple[int, ...]  # the width of each input that is read row by row
+    sources: tuple[Operand, ...]  # the inputs that are read row by row
     parameters: tuple[Shape, ...]  # the inputs that every row sees whole
     steps: tuple[Step, ...]
     kept: tuple[int, ...]  # the row-aligned values that outlive the pass
+
+    def operand(self, value: int) -> Operand:
+        return self.sources[value] if value < len(self.sources) else Operand(*self.shape(value, 1))
 
     @property
     def first_step(self) -> int:
@@ -35,7 +39,7 @@ class Program(NamedTuple):
 
     def shape(self, value: int, rows: int) -> Shape:
         if value < len(self.sources):
-            return rows, self.sources[value]
+            return rows, self.sources[value].cols
         if value < self.first_step:
             return self.parameters[value - len(self.sources)]
         step = self.steps[value - self.first_step]
@@ -75,7 +79,7 @@ def describe(members: Sequence[Node], kept: Sequence[Node]) -> tuple[Program, Bi
         partial_rows = node.shape[0] if node.kind is Kind.REDUCE else 0
         steps.append(Step(node.op, tuple(inputs), node.parameters, node.shape[1], partial_rows))
     program = Program(
-        tuple([node.shape[1] for node in sources]),
+        tuple([Operand(1, node.shape[1], index_size(node.value)) for node in sources]),
         tuple([node.shape for node in parameters]),
         tuple(steps),
         tuple([by_row[node] for node in kept]),

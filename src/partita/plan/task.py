@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import Dense
+from partita.blocks.sparse import SparseRows
 from partita.dataset.passes import Partition
 from partita.kernels.ir import DOUBLE
 from partita.kernels.memory import address_of, aligned_zeros
@@ -77,9 +78,13 @@ class Task:
         with np.errstate(all="ignore"):
             return [finishers[i].finish(totals[i]) if i in finishers else totals[i] for i in sorted(totals)]
 
-    def _frames(self, partition: Partition, own: dict[int, Dense], scratch: Dense) -> Any:
+    def _frames(self, partition: Partition, own: dict[int, Any], scratch: Dense) -> Any:
         addresses = self._whole[1].copy()
         for buffer, block in own.items():
+            if isinstance(block, SparseRows):
+                indices, values = self.lowered.sparse[buffer]
+                addresses[indices], addresses[values] = address_of(block.indices), address_of(block.data)
+                block = block.indptr
             addresses[buffer] = address_of(block)
         base = address_of(scratch)
         for buffer, offset in self.lowered.scratch.items():
@@ -92,13 +97,13 @@ class Task:
         self,
         partition: Partition,
         frames: Any,
-        by_row: dict[int, Dense],
+        by_row: dict[int, Any],
         scratch: Dense,
         totals: dict[int, Dense],
     ) -> None:
         lowered, program = self.lowered, self.program
         base = 0 if frames is None else address_of(frames)
-        tile = dict(self._whole[0])
+        tile: dict[int, Any] = dict(self._whole[0])
         for value, offset in lowered.scratch.items():
             rows, cols = program.shape(value, lowered.tile_rows)
             tile[value] = scratch[offset : offset + rows * cols].reshape(rows, cols)
@@ -113,9 +118,9 @@ class Task:
                     kernel(base + offset, row, rows)
                     continue
                 op, inputs, parameters, _, reduces = program.steps[stage - program.first_step]
-                result = op.on_tile([tile[i] for i in inputs], partition.start + row, rows, *parameters)
+                blocks = [tile[i].block() if i in lowered.sparse else tile[i] for i in inputs]
+                result = op.on_tile(blocks, partition.start + row, rows, *parameters)
                 if not reduces:
                     tile[stage][...] = result
                 else:
-                    result = np.atleast_2d(result)
                     totals[stage] = op.merge(totals[stage], result) if stage in totals else result

@@ -63,7 +63,7 @@ def read_matrix(parts: list[Part], options: Options) -> Block:
         nonzeros = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
     else:
         matrix = np.zeros(grid.shape)
-        nonzeros = sum(on_threads(partial(_place, matrix), batches))
+        nonzeros = sum(_place(matrix, batch) for batch in batches)
         if should_be_sparse(grid.shape, nonzeros):
             matrix = from_sparse(matrix)
     if options.nnz not in (None, nonzeros):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from partita.blocks.frames import DTYPES, Frame
 from partita.blocks.matrices import Dense
-from partita.io.batches import stacked
 from partita.io.csv.chunks import ChunkParser, Rows
 from partita.io.csv.layout import Layout, find_layout
 from partita.io.options import Options
@@ -28,14 +28,34 @@ def read_matrix(parts: list[Part], options: Options) -> Dense:
     parser = ChunkParser(layout, options)
     size = min(max(CHUNK_BYTES, layout.width * _BYTES_PER_COLUMN), _LARGEST_CHUNK)
     chunks = (c for part, start in zip(parts, layout.starts, strict=True) for c in part.chunks(start, size))
-    pieces = list(on_threads(parser.numbers, chunks))
-    width = layout.width
-    if _may_drop_last_column(parser) and all(np.isnan(piece.values[:, -1]).all() for piece in pieces):
-        width -= 1
-    kept = _kept_rows(pieces, parser)
-    options.check_shape((sum(map(np.count_nonzero, kept)), width))
-    blocks = [p.values if keep.all() else p.values[keep] for p, keep in zip(pieces, kept, strict=True)]
-    return stacked([block[:, :width] for block in blocks], width)
+    text_bytes = sum(part.size for part in parts)
+    matrix, blank = _gathered(on_threads(parser.numbers, chunks), layout.width, text_bytes / size)
+    kept = _kept_rows(blank, parser)
+    if not kept.all():
+        matrix = matrix[kept]
+    if _may_drop_last_column(parser) and np.isnan(matrix[:, -1]).all():
+        matrix = matrix[:, :-1].copy()
+    options.check_shape(matrix.shape)
+    return matrix
+
+
+def _gathered(pieces: Iterator[Rows], width: int, expected_pieces: float) -> Rows:
+    """Copy each piece into one matrix as it arrives, so that the numbers are never held twice.
+
+    The matrix starts at the size that the first piece suggests. Rows left untouched take no memory.
+    """
+    matrix, filled, blanks = np.empty((0, width)), 0, [np.zeros(0, dtype=bool)]
+    for values, blank in pieces:
+        needed = filled + len(values)
+        if not filled:
+            matrix = np.empty((max(needed, int(1.1 * expected_pieces * needed)), width))
+        elif needed > len(matrix):
+            matrix.resize((int(1.25 * needed), width), refcheck=False)
+        matrix[filled:needed] = values
+        filled = needed
+        blanks.append(blank)
+    matrix.resize((filled, width), refcheck=False)
+    return Rows(matrix, np.concatenate(blanks))
 
 
 def read_frame(parts: list[Part], options: Options) -> Frame:
@@ -49,7 +69,7 @@ def read_frame(parts: list[Part], options: Options) -> Frame:
     # Quoted text may hold line ends, so a part cannot be cut at them.
     chunks = (part.rest(start) for part, start in zip(parts, layout.starts, strict=True))
     pieces = [parser.columns(chunk, kinds) for chunk in chunks]
-    kept = np.concatenate(_kept_rows(pieces, parser))
+    kept = _kept_rows(np.concatenate([piece.blank for piece in pieces]), parser)
     columns: list[NDArray[Any]] = [
         np.concatenate([piece.values[index] for piece in pieces], dtype=DTYPES[kind])[kept]
         for index, kind in enumerate(kinds)
@@ -74,11 +94,8 @@ def _may_drop_last_column(parser: ChunkParser) -> bool:
     return layout.ends_in_separator and not parser.fills and options.cols != layout.width
 
 
-def _kept_rows(pieces: list[Rows], parser: ChunkParser) -> list[NDArray[np.bool_]]:
-    """For each piece, its rows that are data. An empty row is data if the stated size or `fill` says so."""
-    if not pieces:
-        return []
-    blank = np.concatenate([piece.blank for piece in pieces])
+def _kept_rows(blank: NDArray[np.bool_], parser: ChunkParser) -> NDArray[np.bool_]:
+    """The rows that are data. An empty row is data if the stated size or `fill` says so."""
     kept = ~blank
     if blank.any():
         through_last_value = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
@@ -87,4 +104,4 @@ def _kept_rows(pieces: list[Rows], parser: ChunkParser) -> list[NDArray[np.bool_
             kept[: through_last_value if parser.layout.width == 1 else None] = True
         elif stated is not None and stated != np.count_nonzero(kept):
             kept[: max(stated, through_last_value)] = True
-    return np.split(kept, np.cumsum([len(piece.blank) for piece in pieces])[:-1])
+    return kept

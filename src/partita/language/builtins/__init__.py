@@ -13,6 +13,7 @@ FAMILIES = (
     "construction",
     "linalg",
     "printing",
+    "files",
     "lists",
     "control",
 )

@@ -45,7 +45,7 @@ KindRule = Callable[[Sequence[Kind]], Kind]
 class Builtin(Callee):
     """`summary` and `family` are for the reference in the docs."""
 
-    unwraps = True
+    is_native = True
 
     def __init__(self, name: str, summary: str, family: str) -> None:
         self.name = name

@@ -207,7 +207,7 @@ class ExpressionTranslator:
                 continue
             value, wanted = operands[slot.argument](), slot.parameter.type
             value = self.converted(
-                value, kinds[slot.argument], wanted, match.subject(slot), match.callee.unwraps
+                value, kinds[slot.argument], wanted, match.subject(slot), match.callee.is_native
             )
             if slot.keyword is None:
                 positional.append(value)

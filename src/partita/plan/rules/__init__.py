@@ -1,6 +1,6 @@
 """The rewrite rules, by family. For one operation, the rule that is declared first is tried first."""
 
 # isort: off
-from partita.plan.rules import transposes, products, summaries, cells
+from partita.plan.rules import transposes, products, summaries, cells, sparse
 
-__all__ = ["cells", "products", "summaries", "transposes"]
+__all__ = ["cells", "products", "sparse", "summaries", "transposes"]

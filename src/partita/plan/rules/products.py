@@ -22,6 +22,10 @@ def _factors(node: Node, build: Builder) -> tuple[Node, Node] | None:
     return (node.inputs[0], node.inputs[1]) if node.op is MATMUL else None
 
 
+def _multiplications(left: Node, right: Node) -> float:
+    return left.nonzeros * right.nonzeros / left.shape[1]
+
+
 @rewrite(MATMUL, finite_only=True)
 def cheaper_product_first(node: Node, build: Builder) -> Node | None:
     """(A %*% B) %*% C -> A %*% (B %*% C), or the reverse, if that halves the work
@@ -34,8 +38,11 @@ def cheaper_product_first(node: Node, build: Builder) -> Node | None:
         if factors is None:
             continue
         a, b, c = (*factors, right) if inner is left else (left, *factors)
-        (rows, j), (k, cols) = a.shape, c.shape
-        left_first, right_first = rows * k * (j + cols), j * cols * (k + rows)
+        if b.is_sparse and (a.is_sparse or c.is_sparse):
+            continue  # the new inner product could be sparse, and so annihilate differently
+        rows, cols = node.shape
+        left_first = _multiplications(a, b) + rows * c.nonzeros
+        right_first = _multiplications(b, c) + a.nonzeros * cols
         written, other = (left_first, right_first) if inner is left else (right_first, left_first)
         if written > 2 * other + build.graph.lazy_cells:
             if inner is left:
@@ -64,7 +71,7 @@ def outer_product_by_cell(node: Node, build: Builder) -> Node | None:
     A product's sum starts from zero, which turns -0 into 0; so does the addition here.
     """
     left, right = node.inputs
-    if left.shape[1] != 1 or not node.large:
+    if left.shape[1] != 1 or not node.large or right.is_sparse:
         return None
     return build(ADD, build(MULTIPLY, left, right), 0.0)
 

@@ -32,7 +32,7 @@ def variance_from_centred_squares(node: Node, build: Builder) -> Node | None:
     The mean takes a scan of its own, but no digits cancel.
     """
     (x,) = node.inputs
-    if not x.large:
+    if not x.large or x.is_sparse:
         return None
     family = _FAMILY[node.op]
     centred = build(SUBTRACT, x, build(MEANS[family], x))
@@ -44,7 +44,7 @@ def variance_from_centred_squares(node: Node, build: Builder) -> Node | None:
 def index_from_extreme(node: Node, build: Builder) -> Node | None:
     """rowIndexMax(X) -> the last column where X == rowMaxs(X)"""
     (x,) = node.inputs
-    if not x.large:
+    if not x.large or x.is_sparse:
         return None
     extreme, worst = (ROW_MAXS, -math.inf) if node.op is ROW_INDEX_MAX else (ROW_MINS, math.inf)
     best = build(extreme, build(IF_ELSE, build(IS_NAN, x), worst, x))

@@ -46,7 +46,7 @@ def transpose_of_constant(node: Node, build: Builder) -> Node | None:
 def cells_before_transpose(node: Node, build: Builder) -> Node | None:
     """f(t(X), t(Y)) -> t(f(X, Y))"""
     large = [operand for operand in node.inputs if operand.large and operand.size > 1]
-    if not large or not all(map(_is_flipped, large)):
+    if not large or not all(map(_is_flipped, large)) or any(operand.is_sparse for operand in large):
         return None
     return build(TRANSPOSE, build(node.op, *(_flip(operand, build) for operand in node.inputs)))
 
@@ -54,7 +54,7 @@ def cells_before_transpose(node: Node, build: Builder) -> Node | None:
 @rewrite(RBIND)
 def bind_before_transpose(node: Node, build: Builder) -> Node | None:
     """rbind(t(X), t(Y)) -> t(cbind(X, Y))"""
-    if not all(map(_is_flipped, node.inputs)):
+    if not all(_is_flipped(operand) and not operand.is_sparse for operand in node.inputs):
         return None
     return build(TRANSPOSE, build(CBIND, *(operand.inputs[0] for operand in node.inputs)))
 

@@ -1,0 +1,108 @@
+"""The planned result of random programs against plain NumPy."""
+
+import os
+import platform
+
+import pytest
+from random_programs import Program, check
+
+from partita import MLContext, dml
+from partita.blocks import matrices
+from partita.dataset import passes
+from partita.dataset.runtime import LAZY_CELLS, Runtime
+from partita.kernels import jit
+from partita.plan import lowering, report
+from partita.plan.rewriting import RULES
+
+# Set this higher for a long run.
+SCALE = int(os.environ.get("PARTITA_RANDOM_PROGRAMS", "1"))
+# Either side of a vector, a register block and a tile.
+ROWS = [7, 8, 9, 15, 16, 17, 63, 64, 65, 130, 257, 1031]
+WIDTHS = [2, 3, 4, 5, 7, 8, 9, 16, 17, 33]
+
+
+@pytest.fixture
+def small_partitions(monkeypatch):
+    monkeypatch.setattr(passes, "_LEAST_WORK", 64)
+    monkeypatch.setattr(lowering, "_NATIVE_TILE_CELLS", 512)
+    monkeypatch.setattr(lowering, "_NUMPY_TILE_CELLS", 512)
+    yield
+    lowering.lower.cache_clear()
+
+
+def small_program(seed, sparse=False):
+    widths = [WIDTHS[seed % len(WIDTHS)], WIDTHS[seed // 7 % len(WIDTHS)]]
+    return Program(seed, ROWS[seed % len(ROWS)], widths, sparse)
+
+
+def run(program, runtime):
+    script = dml("\n".join(program.dml)).input(**program.inputs).output(*program.outputs)
+    results = MLContext(runtime=runtime).execute(script)
+    return check(program, {name: results.get(name).toNumPy() for name in program.outputs})
+
+
+def run_all(cases):
+    counts = []
+    for seed, program, runtime in cases:
+        try:
+            counts.append(run(program, runtime))
+        except Exception as error:
+            error.add_note(f"seed {seed}:\n" + "\n".join(program.dml))
+            raise
+    assert sum(compared for compared, _ in counts) > 0.9 * sum(cells for _, cells in counts)
+
+
+def small_cases(first, count, sparse=False, **settings):
+    for seed in range(first, first + count * SCALE):
+        yield seed, small_program(seed, sparse), Runtime(lazy_cells=(0, 20, 100, 600, 20)[seed % 5], **settings)
+
+
+def test_eager():
+    run_all((seed, small_program(seed), Runtime(lazy_cells=10**9)) for seed in range(150 * SCALE))
+
+
+def test_native(small_partitions):
+    run_all(small_cases(10_000, 150))
+
+
+def test_tiled_numpy(small_partitions):
+    run_all(small_cases(20_000, 300, native=False))
+
+
+def test_without_rules(small_partitions):
+    run_all(small_cases(30_000, 30, disabled_rules=RULES))
+
+
+@pytest.mark.parametrize(("native", "count"), [(True, 60), (False, 200)])
+def test_sparse(small_partitions, monkeypatch, native, count):
+    monkeypatch.setattr(matrices, "SPARSE_FROM_CELLS", 20)
+    monkeypatch.setattr(matrices, "SPARSE_BELOW_DENSITY", 0.4)
+    run_all(small_cases(40_000, count, sparse=True, native=native))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")
+@pytest.mark.parametrize("processor", ["x86-64", "haswell"])
+def test_narrower_processors(small_partitions, monkeypatch, processor):
+    if processor == "haswell" and not jit.llvm.get_host_cpu_features()["avx2"]:
+        pytest.skip("this processor cannot run the code")
+    compiler = jit.Compiler(processor, "")
+    monkeypatch.setattr(jit, "host_compiler", lambda: compiler)
+    run_all(small_cases(50_000, 25))
+    assert compiler.kernels > 0
+
+
+def test_either_side_of_the_default_threshold():
+    sizes = [(LAZY_CELLS // 50 + more, [50, 3]) for more in (0, 1)] + [(LAZY_CELLS + 1, [2, 3])]
+    run_all((seed, Program(seed, *sizes[seed % 3]), Runtime()) for seed in range(60_000, 60_000 + 12 * SCALE))
+
+
+def test_the_programs_fire_every_rule(small_partitions, monkeypatch):
+    fired = report.Counter()
+    monkeypatch.setattr(report.Report, "statistics_text", lambda self, limit: fired.update(self.rules) or "")
+    monkeypatch.setattr(matrices, "SPARSE_FROM_CELLS", 20)
+    monkeypatch.setattr(matrices, "SPARSE_BELOW_DENSITY", 0.4)
+    for first, count, sparse in ((20_000, 300, False), (40_000, 200, True)):
+        for _, program, runtime in small_cases(first, count, sparse, native=False):
+            script = dml("\n".join(program.dml)).input(**program.inputs).output(*program.outputs)
+            MLContext(runtime=runtime).setStatistics(True).execute(script)
+    assert set(fired) == set(RULES)
