@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from partita.version import __version__
 
 if TYPE_CHECKING:
+    from partita.arrays import debug_array_conversion, eval, full, load, matrix, seq, set_lazy, solve
     from partita.blocks.errors import PartitaError
     from partita.context.mlcontext import MLContext
     from partita.context.results import Matrix, MLResults
@@ -28,21 +29,31 @@ __all__ = [
     "PartitaError",
     "Script",
     "__version__",
+    "debug_array_conversion",
     "dml",
     "dmlFromFile",
     "dmlFromResource",
     "dmlFromUrl",
+    "eval",
+    "full",
+    "load",
+    "matrix",
     "pydml",
     "pydmlFromFile",
     "pydmlFromResource",
     "pydmlFromUrl",
+    "seq",
+    "set_lazy",
+    "solve",
 ]
 
 # Names load on first use, so the command and the workers import only what they need.
-_HOMES = ("blocks.errors", "context.script", "context.results", "context.mlcontext")
+_HOMES = ("blocks.errors", "context.script", "context.results", "context.mlcontext", "arrays")
 
 
 def __getattr__(name: str) -> Any:
+    if name == "random":  # not in __all__, where it would hide Python's own module
+        return import_module("partita.random")
     if name in __all__:
         for home in _HOMES:
             if name in vars(module := import_module(f"partita.{home}")):

@@ -26,6 +26,10 @@ class Matrix:
     def shape(self) -> Shape:
         return self._block.shape
 
+    def __partita_block__(self) -> Block:
+        """The shared block, which is how every kind of matrix passes to the others."""
+        return self._block
+
     def toNumPy(self) -> Dense:
         """A dense, 2-D array of doubles that the caller owns."""
         return to_dense(self._block) if is_sparse(self._block) else self._block.copy()
@@ -119,4 +123,4 @@ def to_dml(value: Any) -> Value:
         return ValueList(map(to_dml, value.values()), map(str, value))
     if isinstance(value, list | tuple):
         return ValueList(map(to_dml, value))
-    return borrow(value._block if isinstance(value, Matrix) else value)
+    return borrow(value.__partita_block__() if hasattr(type(value), "__partita_block__") else value)

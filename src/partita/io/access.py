@@ -32,15 +32,19 @@ _MAGIC_BYTES = 32
 _GZIP_LEVEL = 4  # higher levels take several times as long, and save a few percent on digits
 
 
-def read(path: str | os.PathLike[str], /, **given: Any) -> Value:
-    """The matrix block, frame or scalar in a file or a folder of parts. The options are DML's."""
+def read(path: str | os.PathLike[str], fallback: str = "text", /, **given: Any) -> Value:
+    """The matrix block, frame or scalar in a file or a folder of parts. The options are DML's.
+
+    `fallback` is the format of a file that nothing else gives one.
+    """
     name = os.fspath(path)
     arguments = parse_options(given, READ_OPTIONS, name)
     with _failing_as(f"cannot read {name}"):
         data, metadata_path = Target(_local(name)).current()
         parts = list_parts(data, name)
         metadata = load_metadata(metadata_path, f"{name}.mtd") if metadata_path else {}
-        chosen = FORMATS.get(arguments.get("format") or metadata.get("format", "")) or _detect(name, parts)
+        stated = arguments.get("format") or metadata.get("format", "")
+        chosen = FORMATS.get(stated) or _detect(name, parts) or FORMATS[fallback]
         if chosen.name == "libsvm" and "cols" in arguments:
             arguments["features"] = arguments.pop("cols")
         settled = _implied(name, chosen) | merge_options(name, arguments, metadata)
@@ -54,12 +58,12 @@ def read(path: str | os.PathLike[str], /, **given: Any) -> Value:
     return value
 
 
-def write(value: Value, path: str | os.PathLike[str], /, **given: Any) -> None:
+def write(value: Value, path: str | os.PathLike[str], fallback: str = "text", /, **given: Any) -> None:
     """Replace `path` and its .mtd, atomically. A name that ends in `.gz` is compressed."""
     name = os.fspath(path)
     arguments = parse_options(given, WRITE_OPTIONS, name)
     entries = describe(value)
-    chosen = FORMATS.get(arguments.pop("format", "")) or format_of_name(Path(name)) or FORMATS["text"]
+    chosen = FORMATS.get(arguments.pop("format", "")) or format_of_name(Path(name)) or FORMATS[fallback]
     chosen = SCALAR_FORMAT if entries["data_type"] == "scalar" else chosen
     settled = _implied(name, chosen) | arguments
     options = Options(name, data_type=entries["data_type"], nnz=entries.get("nnz"), **settled)
@@ -87,13 +91,12 @@ def _local(name: str) -> Path:
     return Path(os.path.expanduser(local))
 
 
-def _detect(name: str, parts: list[Part]) -> Format:
+def _detect(name: str, parts: list[Part]) -> Format | None:
     first = parts[0]
     return (
         format_of_name(Path(name))
         or format_of_name(first.path)
         or format_of_content(first.read(first.text_start(), _MAGIC_BYTES))
-        or FORMATS["text"]
     )
 
 

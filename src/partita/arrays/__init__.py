@@ -1,0 +1,18 @@
+"""The Python matrix: NumPy's notation on the graph that DML uses."""
+
+from partita.arrays.functions import debug_array_conversion, eval, full, load, seq, set_lazy, solve
+from partita.arrays.value import matrix
+from partita.arrays.workspace import Workspace, using
+
+__all__ = [
+    "Workspace",
+    "debug_array_conversion",
+    "eval",
+    "full",
+    "load",
+    "matrix",
+    "seq",
+    "set_lazy",
+    "solve",
+    "using",
+]
