@@ -123,7 +123,13 @@ class Program:
             return x * (1 + noise.normal(0, 1e-13, np.shape(x))) + noise.normal(0, 1e-13, np.shape(x))
 
         scope = {name: x.toarray() if scipy.sparse.issparse(x) else x for name, x in self.inputs.items()}
-        scope |= {"np": np, "noisy": noisy, "variance": variance, "last_index": last_index, "product": product}
+        scope |= {
+            "np": np,
+            "noisy": noisy,
+            "variance": variance,
+            "last_index": last_index,
+            "product": product,
+        }
         scope["without_nan"] = lambda x, value: np.where(np.isnan(x), value, x)
         with np.errstate(all="ignore"):
             exec("\n".join(self.numpy), scope)
@@ -145,7 +151,9 @@ class Program:
 
     def shape(self):
         width = self.random.choice([*self.widths, 1])
-        return self.random.choice([(self.rows, width)] * 4 + [(width, self.rows), (self.extent(self.rows), width)])
+        return self.random.choice(
+            [(self.rows, width)] * 4 + [(width, self.rows), (self.extent(self.rows), width)]
+        )
 
     def define(self, shape, value):
         name = self.fresh("v")
@@ -156,7 +164,9 @@ class Program:
 
     def statement(self):
         shape = self.shape()
-        self.random.choice([self.assignment] * 3 + [self.loop, self.call, self.write, self.branch, self.ties])(shape)
+        self.random.choice(
+            [self.assignment] * 3 + [self.loop, self.call, self.write, self.branch, self.ties]
+        )(shape)
 
     def assignment(self, shape):
         self.define(shape, self.matrix(shape, 3))
@@ -183,7 +193,9 @@ class Program:
             f"{name} = function(matrix[double] A) return (matrix[double] B) {{ B = {body.dml} + colSums(A) }}",
             f"{name} = lambda A: {body.numpy} + A.sum(0)",
         )
-        self.define(shape, combine(name + "({})", name + "({})", [argument], body.bound + argument.bound * shape[0]))
+        self.define(
+            shape, combine(name + "({})", name + "({})", [argument], body.bound + argument.bound * shape[0])
+        )
 
     def write(self, shape):
         """An indexed write, which must not reach the copy or the pending result made before it."""
@@ -193,7 +205,10 @@ class Program:
         size = tuple(self.random.choice([1, extent, (extent + 1) // 2]) for extent in shape)
         value = self.matrix(size, 1)
         dml, numpy = self.subscripts(shape, size)
-        self.emit(f"{name}[{dml}] = {value.dml}", f"part = {value.numpy}; {name} = {name}.copy(); {name}[{numpy}] = part")
+        self.emit(
+            f"{name}[{dml}] = {value.dml}",
+            f"part = {value.numpy}; {name} = {name}.copy(); {name}[{numpy}] = part",
+        )
         self.variables[name] = shape, max(original.bound, value.bound)
 
     def branch(self, shape):
@@ -282,7 +297,10 @@ class Program:
         a, b = parts = [self.matrix(shape, depth - 1, exact), self.partner(shape, depth - 1, exact)]
         forms = [(f"({{}} {sign} {{}})",) * 2 + (a.bound + b.bound,) for sign in "+-"]
         forms += [("({} * {})", "({} * {})", a.bound * b.bound)] * (4 if self.sparse else 2)
-        forms += [(f"{name}({{}}, {{}})", f"np.{name}imum({{}}, {{}})", a.bound + b.bound) for name in ("min", "max")]
+        forms += [
+            (f"{name}({{}}, {{}})", f"np.{name}imum({{}}, {{}})", a.bound + b.bound)
+            for name in ("min", "max")
+        ]
         if not exact:
             forms.append(("({} / (abs({}) + 1))", "({} / (abs({}) + 1))", INEXACT))
         if a.exact and b.exact:
@@ -292,12 +310,18 @@ class Program:
         return combine(dml, numpy, parts, bound)
 
     def chosen(self, shape, depth, exact):
-        parts = [self.matrix(shape, depth - 1, True), *(self.partner(shape, depth - 1, exact) for _ in range(2))]
+        parts = [
+            self.matrix(shape, depth - 1, True),
+            *(self.partner(shape, depth - 1, exact) for _ in range(2)),
+        ]
         return combine("ifelse({}, {}, {})", "np.where({}, {}, {})", parts, parts[1].bound + parts[2].bound)
 
     def multiplied(self, shape, depth, exact):
         inner = self.extent(max(shape))
-        a, b = self.matrix((shape[0], inner), depth - 1, exact), self.matrix((inner, shape[1]), depth - 1, exact)
+        a, b = (
+            self.matrix((shape[0], inner), depth - 1, exact),
+            self.matrix((inner, shape[1]), depth - 1, exact),
+        )
         if self.random.random() < 0.5:
             base = self.matrix((inner, shape[0]), depth - 1, exact)
             a, b = combine("t({})", "{}.T", [base], base.bound), (base if shape[0] == shape[1] else b)
@@ -310,7 +334,9 @@ class Program:
     def generated(self, shape, depth, exact):
         rows, cols = shape
         if cols == 1 and rows > 1:
-            return Expression(f"seq(2, {3 * rows - 1}, 3)", f"np.arange(2.0, {3 * rows}, 3)[:, None]", 3 * rows)
+            return Expression(
+                f"seq(2, {3 * rows - 1}, 3)", f"np.arange(2.0, {3 * rows}, 3)[:, None]", 3 * rows
+            )
         x = self.scalar(depth - 1, exact)
         return combine(f"matrix({{}}, rows={rows}, cols={cols})", f"np.full({shape}, {{}})", [x], x.bound)
 
@@ -324,7 +350,9 @@ class Program:
         return combine("rc"[axis] + "bind({}, {})", f"np.concatenate([{{}}, {{}}], {axis})", parts, bound)
 
     def sliced(self, shape, depth, exact):
-        whole = tuple(self.random.choice([n, n + 2, *(m for m in (*self.widths, self.rows) if m >= n)]) for n in shape)
+        whole = tuple(
+            self.random.choice([n, n + 2, *(m for m in (*self.widths, self.rows) if m >= n)]) for n in shape
+        )
         if self.indent or min(whole) > max(self.widths) + 2:
             return self.leaf(shape, exact)
         x = self.define(whole, self.matrix(whole, depth - 1, exact))
@@ -342,7 +370,9 @@ class Program:
         if self.random.random() < 0.8:
             return self.summary(whole, 1, depth, exact)
         name, sign = self.random.choice([("rowIndexMax", 1), ("rowIndexMin", -1)])
-        return combine(name + "({})", f"last_index({{}}, {sign})", [self.matrix(whole, depth - 1, True)], whole[1])
+        return combine(
+            name + "({})", f"last_index({{}}, {sign})", [self.matrix(whole, depth - 1, True)], whole[1]
+        )
 
 
 def check(program, results):
@@ -354,11 +384,15 @@ def check(program, results):
         assert got.shape == want.shape, name
         with np.errstate(invalid="ignore"):
             same = [(other[name] == want) | (np.isnan(other[name]) & np.isnan(want)) for other in shaken]
-            moved = sum(np.where(s, 0, abs(other[name] - want)) for s, other in zip(same, shaken, strict=True))
+            moved = sum(
+                np.where(s, 0, abs(other[name] - want)) for s, other in zip(same, shaken, strict=True)
+            )
             stable = np.isfinite(moved)
             tolerance = np.where(moved > 0, 50 * moved + 1e-11 * (1 + abs(want)), 0)
             right = (got == want) | (np.isnan(got) & np.isnan(want)) | (abs(got - want) <= tolerance)
         wrong = stable & ~right
-        assert not wrong.any(), f"{name} is {got[wrong][:3]}, not {want[wrong][:3]}, in\n" + "\n".join(program.dml)
+        assert not wrong.any(), f"{name} is {got[wrong][:3]}, not {want[wrong][:3]}, in\n" + "\n".join(
+            program.dml
+        )
         compared, cells = compared + stable.sum(), cells + want.size
     return compared, cells

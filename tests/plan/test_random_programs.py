@@ -54,7 +54,11 @@ def run_all(cases):
 
 def small_cases(first, count, sparse=False, **settings):
     for seed in range(first, first + count * SCALE):
-        yield seed, small_program(seed, sparse), Runtime(lazy_cells=(0, 20, 100, 600, 20)[seed % 5], **settings)
+        yield (
+            seed,
+            small_program(seed, sparse),
+            Runtime(lazy_cells=(0, 20, 100, 600, 20)[seed % 5], **settings),
+        )
 
 
 def test_eager():

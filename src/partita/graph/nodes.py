@@ -90,7 +90,7 @@ class Node:
         """A pending node is dense unless it transposes a sparse one: no other sparse result is deferred."""
         if self.value is not None:
             return type(self.value) is not np.ndarray
-        return self.op.is_view and self.inputs[0].is_sparse
+        return self.op.is_view and self.shape[1] > 1 and self.inputs[0].is_sparse
 
     @property
     def nonzeros(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -47,13 +47,13 @@ class Planner:
     def compute_rows(self, node: Node, rows: range) -> Dense | None:
         """Some rows of a pending node, or None if it is better, or has become better, to store it."""
         while True:
-            order, held = self._survey([node])
+            order, _ = self._survey([node])
             if node.kind is not Kind.ROW_LOCAL or node.op.stores_eagerly:
                 return None
             scans = ready_scans(order)
             if node in scans:
                 break
-            self._advance([node], order, held)
+            self.compute(list(_needed_whole(pending_under([node]))))
         members = pending_under([node])
         work = read_cost(scans[node]) + sum(member.work() for member in members)
         node.spent += (len(rows) * work + _PASS_OVERHEAD) / node.shape[0]
@@ -80,11 +80,7 @@ class Planner:
     def _advance(self, targets: Sequence[Node], order: list[Node], held: set[Node]) -> None:
         """Compute all that is ready on the driver, then run one pass."""
         needed = pending_under(targets)
-        whole = {*targets, *(node for node in needed if node.kind is Kind.REDUCE)}
-        for node in needed:
-            whole.update(
-                [operand for operand, aligned in zip(node.inputs, node.aligned, strict=True) if not aligned]
-            )
+        whole = {*targets, *_needed_whole(needed)}
         for node in needed:
             direct = node.kind is Kind.GATHER or (node.op.stores_eagerly and node in whole)
             if direct and all(operand.value is not None for operand in node.inputs):
@@ -143,6 +139,14 @@ class Planner:
             seconds = time.perf_counter() - started
             self.report.ran_pass(cut, binding, lowered, len(rows), len(partitions), seconds, lowering)
         return dict(zip([*binding.kept, *binding.reductions], [*outputs, *partials], strict=True))
+
+
+def _needed_whole(needed: Sequence[Node]) -> Iterator[Node]:
+    """Those of the nodes, and of their inputs, that cannot stream through a pass."""
+    for node in needed:
+        if node.kind is not Kind.ROW_LOCAL:
+            yield node
+        yield from (operand for operand, by_row in zip(node.inputs, node.aligned, strict=True) if not by_row)
 
 
 def _is_finite(block: Any) -> bool:

@@ -77,7 +77,7 @@ def transpose_folds_into_product(node: Node, build: Builder) -> Node | None:
         folds = left.large or right.large
     else:  # a short left side is cheap to transpose, and then the long right side is read by row
         short = (left.shape[0] == 1 or not left.large) and 4 * left.shape[0] < right.shape[0]
-        folds = short and right.large and not _is_flipped(right)
+        folds = short and right.large and not _is_flipped(right) and not left.is_sparse
     if not folds:
         return None
     first = _flip(left, build)
