@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,19 +20,45 @@ DTYPES: dict[str, Any] = {
     "INT32": np.int32,
     "BOOLEAN": np.bool_,
 }
+_TYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+
+Column: TypeAlias = "NDArray[Any]"
+
+
+class Note(NamedTuple):
+    """What a transform learned of a column, apart from the metadata's cells."""
+
+    imputed: str | None = None
+    distinct: int = -1
+
+
+def type_of(column: Column) -> str:
+    return _TYPE_NAMES[column.dtype]
+
+
+def default_names(count: int) -> list[str]:
+    return [f"C{j + 1}" for j in range(count)]
 
 
 class Frame:
-    """Columns are 1-D arrays of one of `DTYPES`. A missing string is None, a missing number NaN."""
+    """Columns are 1-D arrays of one of `DTYPES`. A missing string is None, a missing number NaN.
 
-    __slots__ = ("columns", "names", "rows")
+    Frames may share columns. Only a transform's metadata has `notes`: one for each column.
+    """
+
+    __slots__ = ("columns", "names", "notes", "rows")
 
     def __init__(
-        self, columns: Sequence[NDArray[Any]], names: Sequence[str] | None = None, rows: int = 0
+        self,
+        columns: Sequence[Column],
+        names: Sequence[str] | None = None,
+        rows: int = 0,
+        notes: Sequence[Note] | None = None,
     ) -> None:
         self.columns = list(columns)
-        self.names = list(names) if names is not None else [f"C{j + 1}" for j in range(len(columns))]
+        self.names = list(names) if names is not None else default_names(len(columns))
         self.rows = len(columns[0]) if columns else rows
+        self.notes = list(notes) if notes and any(note != Note() for note in notes) else None
 
     @property
     def shape(self) -> Shape:
@@ -40,4 +66,4 @@ class Frame:
 
     @property
     def schema(self) -> list[str]:
-        return [next(name for name, kind in DTYPES.items() if c.dtype == kind) for c in self.columns]
+        return list(map(type_of, self.columns))

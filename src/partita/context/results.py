@@ -14,6 +14,7 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
+from partita.tables.inputs import from_pandas, has_text
 
 
 class Matrix:
@@ -119,6 +120,8 @@ def to_dml(value: Any) -> Value:
         return scalar
     if isinstance(value, Frame):
         return value._table
+    if has_text(value):
+        return from_pandas(value)
     if isinstance(value, dict):
         return ValueList(map(to_dml, value.values()), map(str, value))
     if isinstance(value, list | tuple):

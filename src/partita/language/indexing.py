@@ -1,7 +1,6 @@
 """Subscripts at run time: their conversion and bounds, then reading and writing.
 
 A subscript arrives as (first, last): both None for everything, and `last` None for one place.
-A frame's rectangle is read by the builtin `[` and replaced by `[<-`, given checked bounds from 0.
 """
 
 from __future__ import annotations
@@ -17,7 +16,8 @@ from partita.blocks.matrices import shape_text
 from partita.language.conversions import type_named
 from partita.language.kinds import MATRIX, NUMBER, flag_of
 from partita.language.signatures import did_you_mean
-from partita.language.values import Value, ValueList, describe
+from partita.language.values import Value, ValueList, changeable, describe
+from partita.tables import reshaping
 
 if TYPE_CHECKING:
     from partita.language.session import Session
@@ -30,11 +30,14 @@ class Indexer:
         self._to_int = type_named("int").converter(session.algebra, "a subscript", unwraps=True)
 
     def read(self, target: Value, top: Value, bottom: Value, left: Value, right: Value) -> Value:
+        bounds = _rectangle_if_plain(target, top, bottom, left, right)
+        if bounds is not None:
+            return self._algebra.slice(target, *bounds)
         bounds = self._rectangle(target, top, bottom, left, right)
         if type(target) is ValueList:
             return target.part(*bounds[:2])
         if type(target) is Frame:
-            return self._session.call("[", target, *bounds)
+            return reshaping.read(target, *bounds)
         return self._algebra.slice(target, *bounds)
 
     def read_cell(self, target: Value, row: Value, col: Value) -> Value:
@@ -50,11 +53,14 @@ class Indexer:
         self, value: Value, top: Value, bottom: Value, left: Value, right: Value, box: list[Value]
     ) -> Value:
         """The boxed target with `value` in place. Only the box may hold the target, or it is copied."""
+        bounds = _rectangle_if_plain(box[0], top, bottom, left, right)
+        if bounds is not None and type(value) is ndarray:
+            return self._algebra.assign(box, *bounds, value)
         bounds = self._rectangle(box[0], top, bottom, left, right)
         if type(box[0]) is ValueList:
-            return _replace_items(box[0], *bounds[:2], value)
+            return _replace_items(box, *bounds[:2], value)
         if type(box[0]) is Frame:
-            return self._session.call("[<-", box.pop(), *bounds, value)
+            return reshaping.write(box, *bounds, self._session.call("as.frame", value))
         shape = bounds[1] - bounds[0], bounds[3] - bounds[2]
         if not flag_of(value) & (MATRIX | NUMBER):
             raise PartitaError(f"cannot assign {describe(value)} to a part of a matrix")
@@ -76,9 +82,11 @@ class Indexer:
         self, value: Value, top: Value, bottom: Value, left: Value, right: Value, box: list[Value]
     ) -> Value:
         """`target[...] += value`, with each subscript evaluated once."""
-        total = self._algebra.local(
-            self._session.call("+", self.read(box[0], top, bottom, left, right), value)
-        )
+        one_cell = type(top) is type(left) is int and bottom is right is None
+        if one_cell and type(box[0]) is ndarray and type(value) in (float, int):
+            return self.write_cell(self.read_cell(box[0], top, left) + value, top, left, box)
+        total = self._session.call("+", self.read(box[0], top, bottom, left, right), value)
+        total = self._algebra.local(total)
         return self.write(total, top, bottom, left, right, box)
 
     def _rectangle(
@@ -107,6 +115,27 @@ class Indexer:
         raise PartitaError(f"{noun}s {first}:{end} {fault} {describe(target)}")
 
 
+def _rectangle_if_plain(
+    target: Value, top: Value, bottom: Value, left: Value, right: Value
+) -> tuple[int, int, int, int] | None:
+    """The bounds in the case that loops spend their time on: ints that lie inside a dense matrix."""
+    if type(target) is not ndarray:
+        return None
+    rows, cols = target.shape
+    if top is None:
+        top, bottom = 1, rows
+    elif bottom is None:
+        bottom = top
+    if left is None:
+        left, right = 1, cols
+    elif right is None:
+        right = left
+    whole = type(top) is type(bottom) is type(left) is type(right) is int
+    if whole and 0 < top <= bottom <= rows and 0 < left <= right <= cols:
+        return top - 1, bottom, left - 1, right
+    return None
+
+
 def place_of(items: ValueList, subscript: Value) -> Value:
     if type(subscript) is not str:
         return subscript
@@ -116,7 +145,7 @@ def place_of(items: ValueList, subscript: Value) -> Value:
     return names.index(subscript) + 1
 
 
-def _replace_items(items: ValueList, start: int, stop: int, value: Value) -> ValueList:
+def _replace_items(box: list[ValueList], start: int, stop: int, value: Value) -> ValueList:
     """A list of the right length gives its items; anything else can only become one item."""
     if type(value) is ValueList and len(value.items) == stop - start:
         new = value.items
@@ -124,5 +153,7 @@ def _replace_items(items: ValueList, start: int, stop: int, value: Value) -> Val
         description = describe(value)
         if stop - start != 1:
             raise PartitaError(f"cannot assign {description} to {stop - start} items of a list")
-        new = (value,)
-    return ValueList(items.items[:start] + new + items.items[stop:], items.names)
+        new = [value]
+    items = changeable(box)
+    items.items[start:stop] = new
+    return items

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import DTYPES, Frame
+from partita.blocks.frames import DTYPES, Frame, Note
 from partita.io.binary.grid import BLOCK_EXTENT
 from partita.io.binary.sequence_file import (
     FRAME_BLOCK,
@@ -52,29 +52,30 @@ def read_frame(parts: list[Part], options: Options) -> Frame:
     columns = [
         np.concatenate(pieces) for pieces in zip(*(block.columns for *_, block in blocks), strict=True)
     ]
-    return Frame(columns, first.names, rows)
+    return Frame(columns, first.names, rows, first.notes)
 
 
 def _decode(record: Record) -> tuple[int, Record, Frame]:
     cursor = Cursor(record)
     start, rows, cols, plain = cursor.fields(">qIIB")
     from_systemml = record.value_class == SYSTEMML_FRAME_BLOCK
-    columns, names = [], []
+    columns, names, notes = [], [], []
     for index in range(cols):
         (code,) = cursor.fields("B")
         kind = (_SYSTEMML_TYPES if from_systemml else _SYSTEMDS_TYPES).get(code)
         if kind is None:
             raise record.error(f"column {index + 1} has type {code}, which cannot be read")
-        name = None
+        name, note = None, Note()
         if not plain:
             name = _take_string(cursor)
-            cursor.fields(">q")  # the distinct count and the missing value are not part of our frames
-            _take_string(cursor)
+            (distinct,) = cursor.fields(">q")
+            note = Note(_take_string(cursor), distinct if distinct > 0 else -1)
+        notes.append(note)
         names.append(name or f"C{index + 1}")
         take = _take_cells if from_systemml else _take_stored_cells
         columns.append(take(cursor, kind, rows))
     cursor.finish()
-    return start, record, Frame(columns, names, rows)
+    return start, record, Frame(columns, names, rows, notes)
 
 
 def _take_stored_cells(cursor: Cursor, kind: str, rows: int) -> NDArray[Any]:
@@ -133,8 +134,9 @@ def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[
         pieces: list[bytes | NDArray[Any]] = [struct.pack(">iiB", stop - start, len(schema), False)]
         for index, (name, kind, column) in enumerate(zip(frame.names, schema, frame.columns, strict=True)):
             place = f"{options.name}, column {index + 1}"
-            no_statistics = struct.pack(">qH", -1, 0)
-            pieces += [bytes([_TYPE_CODES[kind]]), _string_bytes(name, place, 0), no_statistics]
+            note = frame.notes[index] if frame.notes else Note()
+            pieces += [bytes([_TYPE_CODES[kind]]), _string_bytes(name, place, 0)]
+            pieces += [struct.pack(">q", note.distinct), _string_bytes(note.imputed, place, 0)]
             pieces.append(bytes([_STORAGE_CODES[kind]]))
             if kind == "STRING":
                 cells = b"".join(_string_bytes(column[row], place, row + 1) for row in range(start, stop))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.frames import Note
+from partita.io.csv.notes import note_records, parse_notes
 from partita.io.csv.records import COMMON_SEPARATORS, Record, split_records
 from partita.io.options import Options
 from partita.io.parts import Part, count_line_ends, decoded, quoted
@@ -23,6 +25,7 @@ class Layout:
     names: list[str] | None
     starts: list[int]  # for each part, the offset of its data
     ends_in_separator: bool  # whether the sample's last column has neither a name nor a value
+    notes: list[Note] | None = None
 
     def column(self, index: int) -> str:
         name = self.names[index] if self.names and index < len(self.names) else ""
@@ -53,6 +56,8 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
     if declared and sep in (None, declared[1].decode()):
         sep = declared[1].decode()
         head = heads[lead] = _read_head(head.part, head.start + head.records[0].stop, options)
+    noted = note_records(head.records) if options.data_type == "frame" else []
+    head = heads[lead] = replace(head, records=[record for record in head.records if record not in noted])
     sep = sep or _find_separator(head, options)
     if sep == options.dec:
         raise PartitaError(f'{options.name}: dec="{sep}" cannot also separate the fields; set sep=')
@@ -76,7 +81,12 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
     if names is not None:
         width = _width_under_header(names, width, is_spare, options)
         is_spare = is_spare and not any(names[width - 1 :])
-    return Layout(sep, width, names, starts, is_spare)
+    if not noted:
+        return Layout(sep, width, names, starts, is_spare)
+    starts[lead] = max(starts[lead], head.start + noted[-1].stop)
+    if (notes := parse_notes(noted, sep, width)) is None:
+        raise head.error(noted[0], f"the two #Meta lines do not describe {width} columns")
+    return Layout(sep, width, names, starts, False, notes)
 
 
 def _read_head(part: Part, start: int, options: Options, skip: int = 0) -> _Head:

@@ -79,7 +79,8 @@ def read_frame(parts: list[Part], options: Options) -> Frame:
     options.column_types(len(columns))
     options.check_shape((len(columns[0]), len(columns)))
     names = [*(layout.names or ()), *[""] * width]
-    return Frame(columns, [names[index] or f"C{index + 1}" for index in range(len(columns))])
+    names = [names[index] or f"C{index + 1}" for index in range(len(columns))]
+    return Frame(columns, names, notes=layout.notes)
 
 
 def _checked_layout(parts: list[Part], options: Options) -> Layout:

@@ -14,6 +14,7 @@ from partita.blocks.frames import Frame
 from partita.blocks.matrices import Block, to_dense
 from partita.io.arrow import Array, string, strings, to_arrow
 from partita.io.batches import row_batches
+from partita.io.csv.notes import note_fields
 from partita.io.fields import joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
 from partita.io.resources import on_threads
@@ -50,8 +51,9 @@ def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[
         return line_bytes(joined(columns, sep))
 
     if frame.columns:
-        if options.header:
-            stream.write(sep.join(_quoted(strings(frame.names), sep).to_pylist()).encode() + b"\n")
+        above = [frame.names] if options.header else []
+        for fields in above + (note_fields(frame.notes) if frame.notes else []):
+            stream.write(sep.join(_quoted(strings(fields), sep).to_pylist()).encode() + b"\n")
         stream.writelines(map(lines, row_batches(frame.shape)))
     return {"header": options.header, "sep": sep}
 

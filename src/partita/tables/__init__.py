@@ -1,0 +1,1 @@
+"""What can be done with frames: reshaping, cleaning, encoding and mapping. Knows no DML."""

@@ -1,0 +1,1 @@
+"""The small part of Java that `map` accepts, parsed and interpreted here."""
