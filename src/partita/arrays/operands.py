@@ -55,7 +55,7 @@ def snapshot(data: Any, copy: bool = True) -> Block:
 
 
 def plain(value: Any) -> Block | float:
-    return float(value) if is_number(value) else _block(value)
+    return float(value) if type(value) in (float, int) or is_number(value) else _block(value)
 
 
 def _block(value: Any) -> Block:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from partita.algebra import Algebra, LazyMatrix
+from partita.algebra import Algebra, LazyMatrix, LazyScalar
 from partita.arrays import formulas, subscripts
 from partita.arrays.listing import pending_work
 from partita.arrays.operands import as_row, for_broadcast, is_flat, is_number, is_operand, plain, snapshot
@@ -18,7 +19,7 @@ from partita.arrays.workspace import Workspace, current
 from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
 from partita.graph import aggregates
 from partita.graph import cellwise as ops
-from partita.graph.aggregates import Axis, Summary
+from partita.graph.aggregates import AXES, Axis, Summary
 from partita.graph.operation import Operation
 from partita.graph.products import MATMUL
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
@@ -33,8 +34,13 @@ def gather(operands: Sequence[Any]) -> tuple[Workspace, list[list[Any]]]:
 
     A box is opened only during the workspace's turn, since another thread may be assigning to it.
     """
-    workspace = next((x._workspace for x in operands if isinstance(x, matrix)), None) or current()
-    return workspace, [_box_in(workspace, x) for x in operands]
+    for operand in operands:
+        if isinstance(operand, matrix):
+            workspace = operand._workspace
+            break
+    else:
+        workspace = current()
+    return workspace, [_box_in(workspace, operand) for operand in operands]
 
 
 def _box_in(workspace: Workspace, operand: Any) -> list[Any]:
@@ -45,20 +51,27 @@ def _box_in(workspace: Workspace, operand: Any) -> list[Any]:
 def derive(formula: Callable[..., Any], settings: Sequence[Any], *operands: Any) -> matrix:
     """The matrix `formula(algebra, *settings, *values)`, where the values are those of `operands`."""
     workspace, boxes = gather(operands)
-
-    def make(algebra: Algebra) -> matrix:
-        value = formula(algebra, *settings, *[box[0] for box in boxes])
-        if not workspace.lazy:
-            algebra.force(value)
-        result = matrix.__new__(matrix)
-        result._hold(workspace, value)
-        return result
-
-    return workspace.run(make)
+    return workspace.run(_result, workspace, partial(formula, workspace.algebra, *settings), boxes)
 
 
 def apply(op: Operation, *operands: Any) -> matrix:
-    return derive(formulas.apply, (op,), *operands)
+    workspace, boxes = gather(operands)
+    return workspace.run(_result, workspace, workspace.function(op), boxes)
+
+
+def _result(
+    algebra: Algebra, workspace: Workspace, function: Callable[..., Any], boxes: list[list[Any]]
+) -> matrix:
+    value = function(*[box[0] for box in boxes])
+    if type(value) is float:
+        value = np.array(value, ndmin=2)
+    elif type(value) is LazyScalar:
+        value = LazyMatrix(value.node, algebra.graph.held)
+    if not workspace.lazy:
+        algebra.force(value)
+    result = matrix.__new__(matrix)
+    result._hold(workspace, value)
+    return result
 
 
 def by_cell(function: np.ufunc | ops.Cellwise, *operands: Any) -> matrix:
@@ -90,11 +103,15 @@ def _binary(function: np.ufunc) -> Callable[[matrix, Any], matrix]:
 
 
 def _operator(function: np.ufunc, reflected: bool = False) -> Callable[[matrix, Any], matrix]:
+    op = operation_of(function) or MATMUL
+
     def method(self: matrix, other: Any) -> matrix:
+        left, right = (other, self) if reflected else (self, other)
+        if type(other) is matrix or (type(other) in (float, int) and op is not MATMUL):
+            return apply(op, left, right)  # what a loop on small matrices does most
         if not is_operand(other):
             return NotImplemented
-        left, right = (other, self) if reflected else (self, other)
-        return product(left, right) if function is np.matmul else by_cell(function, left, right)
+        return product(left, right) if op is MATMUL else by_cell(function, left, right)
 
     return method
 
@@ -304,7 +321,7 @@ class matrix:
     # Summaries. Axis 0 runs down the columns and gives a row; None gives a 1 x 1 matrix.
 
     def _summary(self, family: Sequence[Summary], axis: Axis) -> matrix:
-        return derive(formulas.summarise, (family, checked_axis(axis)), self)
+        return apply(family[AXES.index(checked_axis(axis))], self)
 
     def sum(self, axis: Axis = None) -> matrix:
         return self._summary(aggregates.SUMS, axis)

@@ -29,15 +29,17 @@ class Workspace:
     def __init__(self, runtime: Runtime | None = None, report: Report | None = None) -> None:
         self.lazy = True
         self.refuses_conversion = False
-        self._algebra = Algebra(runtime or Runtime(), report)
+        self.algebra = Algebra(runtime or Runtime(), report)  # for use inside `run` only
+        self.function = cache(self.algebra.function)
         self._turn = threading.Lock()
         self._unwanted: list[Any] = []
 
+    @np.errstate(all="ignore")
     def run(self, action: Callable[..., Result], *arguments: Any) -> Result:
         """`action(algebra, *arguments)`, alone and with no NumPy warnings. It must not call `run` again."""
-        with self._turn, np.errstate(all="ignore"):
+        with self._turn:
             try:
-                return action(self._algebra, *arguments)
+                return action(self.algebra, *arguments)
             finally:
                 self._unwanted.clear()
 
