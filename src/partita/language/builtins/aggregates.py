@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from partita.algebra import LazyScalar, Matrix
-from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
-from partita.blocks.matrices import shape_text
 from partita.graph import aggregates as ops
 from partita.graph.cellwise import SQRT
 from partita.language.builtins.registry import builtin, operations
+from partita.language.builtins.shapes import check_square
 from partita.language.kinds import INT, Kind
 from partita.language.values import ValueList
 
@@ -67,11 +66,10 @@ def column_deviations(session: Session, x: Matrix) -> Matrix:
     return session.algebra.apply(SQRT, session.algebra.apply(ops.COL_VARS, x))
 
 
-@builtin("trace")
+@builtin("trace", "tr")
 def trace(session: Session, x: Matrix) -> float:
     """The sum of a square matrix's diagonal."""
-    if x.shape[0] != x.shape[1]:
-        raise PartitaError(f"trace needs a square matrix, not {shape_text(x.shape)}")
+    check_square(x, "trace")
     return float(session.algebra.local(x).diagonal().sum())
 
 

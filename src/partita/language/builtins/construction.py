@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from partita.algebra import Matrix, Number
+from partita.algebra.generators import MOST_CELLS
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import from_sparse, shape_text
+from partita.blocks.matrices import Dense, from_sparse, shape_text
 from partita.blocks.spelling import scalar_text
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
 from partita.language.builtins.registry import builtin, operations
-from partita.language.conversions import to_double
+from partita.language.conversions import to_boolean, to_double, to_int
 from partita.language.sequences import step_and_count
+from partita.language.values import Scalar
 
 if TYPE_CHECKING:
     from partita.language.session import Session
@@ -87,6 +89,20 @@ def random(
         rate=lambda_,
         seed=None if seed == -1 else seed,
     )
+
+
+@builtin("sample")
+def sample(range: int, size: int, replace: Scalar = False, seed: int | None = None, /) -> Dense:
+    """A column of `size` draws from 1 to `range`. A number in place of `replace` is the seed."""
+    if seed is None and not isinstance(replace, bool | str):
+        replace, seed = False, to_int(replace)
+    replace = to_boolean(replace)
+    if not (0 <= size <= MOST_CELLS and min(size, 1) <= range <= MOST_CELLS):
+        raise PartitaError(f"sample cannot draw {size:,} values from 1 to {range:,}")
+    if size > range and not replace:
+        raise PartitaError(f"sample cannot draw {size:,} of {range:,} values without replacement")
+    generator = np.random.default_rng(None if seed is None or seed == -1 else seed % 2**64)
+    return generator.choice(range, (size, 1), replace).astype(np.float64) + 1
 
 
 @builtin("cbind", "append")

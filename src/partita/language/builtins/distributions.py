@@ -1,0 +1,99 @@
+"""Probability distributions, of a number or of each cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from partita.blocks.matrices import Dense
+from partita.language.builtins.registry import builtin
+from partita.language.kinds import DOUBLE, MATRIX, Kind
+from partita.numerics import distributions
+
+
+def _like_target(arguments: Sequence[Kind]) -> Kind:
+    flags = arguments[0].flags
+    return Kind(flags & MATRIX | (DOUBLE if flags & ~MATRIX else 0))
+
+
+def _evaluate(
+    target: Dense | float, function: Callable[..., Any], dist: str, lower_tail: bool, given: dict[str, float]
+) -> Dense | float:
+    result = function(dist, target, lower_tail, given)
+    return float(result) if isinstance(target, float) else result
+
+
+@builtin("cdf", kind=_like_target)
+def cdf(target: Dense | float, dist: str, lower__tail: bool = True, **parameters: float) -> Dense | float:
+    """P(X <= target), for "normal" (mean, sd), "exp" (rate), "chisq" (df), "f" (df1, df2) or "t" (df)."""
+    return _evaluate(target, distributions.probability, dist, lower__tail, parameters)
+
+
+@builtin("icdf", "invcdf", kind=_like_target)
+def icdf(target: Dense | float, dist: str, lower__tail: bool = True, **parameters: float) -> Dense | float:
+    """The value whose `cdf` is `target`."""
+    return _evaluate(target, distributions.quantile, dist, lower__tail, parameters)
+
+
+@builtin("pnorm", kind=_like_target)
+def pnorm(
+    target: Dense | float, mean: float = 0.0, sd: float = 1.0, lower__tail: bool = True
+) -> Dense | float:
+    """The normal distribution's cumulative probability."""
+    return cdf(target, "normal", lower__tail, mean=mean, sd=sd)
+
+
+@builtin("qnorm", kind=_like_target)
+def qnorm(
+    target: Dense | float, mean: float = 0.0, sd: float = 1.0, lower__tail: bool = True
+) -> Dense | float:
+    """The normal distribution's quantile."""
+    return icdf(target, "normal", lower__tail, mean=mean, sd=sd)
+
+
+@builtin("pexp", kind=_like_target)
+def pexp(target: Dense | float, rate: float = 1.0, lower__tail: bool = True) -> Dense | float:
+    """The exponential distribution's cumulative probability."""
+    return cdf(target, "exp", lower__tail, rate=rate)
+
+
+@builtin("qexp", kind=_like_target)
+def qexp(target: Dense | float, rate: float = 1.0, lower__tail: bool = True) -> Dense | float:
+    """The exponential distribution's quantile."""
+    return icdf(target, "exp", lower__tail, rate=rate)
+
+
+@builtin("pchisq", kind=_like_target)
+def pchisq(target: Dense | float, df: float, lower__tail: bool = True) -> Dense | float:
+    """The chi-squared distribution's cumulative probability."""
+    return cdf(target, "chisq", lower__tail, df=df)
+
+
+@builtin("qchisq", kind=_like_target)
+def qchisq(target: Dense | float, df: float, lower__tail: bool = True) -> Dense | float:
+    """The chi-squared distribution's quantile."""
+    return icdf(target, "chisq", lower__tail, df=df)
+
+
+@builtin("pf", kind=_like_target)
+def pf(target: Dense | float, df1: float, df2: float, lower__tail: bool = True) -> Dense | float:
+    """The F distribution's cumulative probability."""
+    return cdf(target, "f", lower__tail, df1=df1, df2=df2)
+
+
+@builtin("qf", kind=_like_target)
+def qf(target: Dense | float, df1: float, df2: float, lower__tail: bool = True) -> Dense | float:
+    """The F distribution's quantile."""
+    return icdf(target, "f", lower__tail, df1=df1, df2=df2)
+
+
+@builtin("pt", kind=_like_target)
+def pt(target: Dense | float, df: float, lower__tail: bool = True) -> Dense | float:
+    """The t distribution's cumulative probability."""
+    return cdf(target, "t", lower__tail, df=df)
+
+
+@builtin("qt", kind=_like_target)
+def qt(target: Dense | float, df: float, lower__tail: bool = True) -> Dense | float:
+    """The t distribution's quantile."""
+    return icdf(target, "t", lower__tail, df=df)
