@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
@@ -53,6 +52,8 @@ def to_double(value: Scalar) -> float:
 
 def to_int(value: Scalar) -> int:
     """Truncates; what lies beyond 64 bits becomes the nearest int, so `Inf` can stand for "no limit"."""
+    if type(value) is float and -1e18 < value < 1e18:
+        return int(value)
     number = _number(value)
     if math.isnan(number):
         raise PartitaError("NaN cannot be converted to an int")
@@ -131,8 +132,10 @@ class Type:
         if flag == PENDING:
             return self.convert(algebra, algebra.scalar(value), subject)
         if flag & PLAIN and self._cast:
-            with suppress(PartitaError):
+            try:
                 return self._cast(value)
+            except PartitaError:
+                pass  # the message below names the subject
         raise PartitaError(f"{subject} must be {self.words}, not {describe(value)}")
 
     def converter(self, algebra: Algebra, subject: str, unwraps: bool = False) -> Callable[[Value], Value]:

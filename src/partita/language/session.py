@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from partita.algebra import Algebra, is_matrix
+from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
 from partita.blocks.errors import PartitaError, Source
 from partita.dataset.runtime import Runtime
+from partita.engines.threads import Threads
 from partita.language.dispatch import dispatcher
 from partita.language.indexing import Indexer
 from partita.language.scopes import Library, Scope, UserFunction
 from partita.language.signatures import Callee
-from partita.language.translation.bodies import translate_function, translate_script
+from partita.language.translation.bodies import translate_function, translate_iteration, translate_script
 from partita.language.translation.namespace import Namespace
-from partita.language.values import Missing, Scalar, Value, ValueList
+from partita.language.values import Missing, Scalar, Value, ValueList, leaves
 
 if TYPE_CHECKING:
+    from partita.language.kinds import Kind
+    from partita.language.parfor.iterations import Loop
     from partita.language.script_path import Place
     from partita.plan.report import Report
 
@@ -27,6 +30,7 @@ MAX_CALL_DEPTH = 5_000
 _SHOWN_CALLERS = 12
 _PYTHON_FRAMES = MAX_CALL_DEPTH + 200  # the rest is for the builtin or the planner at the deepest call
 
+_MAYBE_PENDING = frozenset({LazyMatrix, LazyScalar, ValueList})
 _limit_lock = threading.Lock()
 
 
@@ -45,6 +49,8 @@ def _room_for_calls() -> Iterator[None]:
 class Session:
     """What translated code and builtins share. `arguments` holds the `$` arguments, dollar included."""
 
+    FAULTS = (PartitaError, UnboundLocalError, RecursionError, MemoryError, OSError)
+
     library: Library
 
     def __init__(
@@ -55,7 +61,12 @@ class Session:
         self.namespace = Namespace()
         self.algebra = Algebra(runtime, report, self.namespace.locate)
         self.indexer = Indexer(self)
-        self._entries: dict[Callee, Callable[..., Value]] = {}
+        self.print: Callable[[str], object] = _print
+        # A report describes one thread's work.
+        engine = runtime.engine
+        self.workers = engine.workers if isinstance(engine, Threads) and report is None else 1
+        self._helpers: list[Session] = []
+        self._entries: dict[Hashable, Callable[..., Value]] = {}
         self._dispatchers: dict[Hashable, Callable[..., Value]] = {}
 
     def run(
@@ -70,14 +81,12 @@ class Session:
             try:
                 self.library = Library(source, folder)
                 values = translate_script(self, self.library.main, inputs, outputs)(*inputs.values())
-                self.algebra.force(*_leaves(values))
-                return {name: self._release(value) for name, value in zip(outputs, values, strict=True)}
-            except BrokenPipeError:
-                raise
-            except (PartitaError, UnboundLocalError, RecursionError, MemoryError, OSError) as error:
-                failure = self._placed(error)
+                return dict(zip(outputs, map(self._release, self.computed(values)), strict=True))
+            except self.FAULTS as error:
+                failure = self.placed(error)
             finally:
-                self.namespace.close()
+                for session in (self, *self._helpers):
+                    session.namespace.close()
         # Raised out here, the error keeps no frame of the script, and so none of its matrices, alive.
         raise failure
 
@@ -88,6 +97,33 @@ class Session:
 
     def translate(self, function: UserFunction) -> Callable[..., Value]:
         return translate_function(self, function)
+
+    def iteration(self, loop: Loop, given: Mapping[str, Kind]) -> Callable[..., Value]:
+        key = id(loop.syntax), *given.items()
+        if key not in self._entries:
+            self._entries[key] = translate_iteration(self, loop, given)
+        return self._entries[key]
+
+    def helpers(self, count: int) -> list[Session]:
+        """Sessions of the same script for other threads, which may be handed only `computed` values."""
+        while len(self._helpers) < count:
+            helper = Session(self.algebra.runtime, self.arguments)
+            helper.library, helper.workers = self.library, 1
+            self._helpers.append(helper)
+        return self._helpers[:count]
+
+    def computed(self, values: Iterable[Value]) -> list[Value]:
+        """The values with nothing pending in them. They are computed together, so that they share passes."""
+        values = list(values)
+        if _MAYBE_PENDING.isdisjoint(map(type, values)):
+            return values
+        self.algebra.force(*leaves(values))
+        return [self._plain(value) for value in values]
+
+    def _plain(self, value: Value) -> Value:
+        if isinstance(value, ValueList):
+            return ValueList([self._plain(item) for item in value.items], value.names)
+        return self.algebra.local(value) if is_matrix(value) else self.algebra.scalar(value)
 
     def call(self, name: str, /, *values: Value, **named: Value) -> Value:
         """Call a native builtin or operator."""
@@ -105,14 +141,17 @@ class Session:
         if isinstance(value, Missing):
             raise PartitaError(value.reason)
         if isinstance(value, ValueList):
-            return ValueList(map(self._release, value.items), value.names)
-        return self.algebra.release(value) if is_matrix(value) else self.algebra.scalar(value)
+            return ValueList([self._release(item) for item in value.items], value.names)
+        return self.algebra.release(value) if is_matrix(value) else value
 
-    def _placed(self, error: Exception) -> PartitaError:
+    def placed(self, error: Exception) -> PartitaError:
+        """One of the `FAULTS` in our words, with its place and the calls that led there."""
+        if isinstance(error, BrokenPipeError):
+            raise error
         places = self.namespace.places(error.__traceback__)
-        known = error.position if isinstance(error, PartitaError) else None
+        known, inner = (error.position, error.callers) if isinstance(error, PartitaError) else (None, [])
         failure = PartitaError(_wording(error), known or next(iter(places), None))
-        callers = list(dict.fromkeys(places[1:]))  # a recursion repeats its few places
+        callers = list(dict.fromkeys(inner + places[1:]))  # a recursion repeats its few places
         failure.callers = callers[:_SHOWN_CALLERS]
         return failure
 
@@ -131,6 +170,5 @@ def _wording(error: Exception) -> str:
     return str(error)
 
 
-def _leaves(values: Sequence[Value]) -> Iterator[Value]:
-    for value in values:
-        yield from _leaves(value.items) if isinstance(value, ValueList) else [value]
+def _print(text: str) -> None:
+    sys.stdout.write(text)  # looked up each time, since a notebook replaces it

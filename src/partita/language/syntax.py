@@ -134,6 +134,11 @@ class For(NamedTuple):
     parallel: bool
     options: dict[str, Expression]
 
+    @property
+    def workers(self) -> Expression | None:
+        """The only option that is evaluated: the others are constants, or bare words such as LOCAL."""
+        return self.options.get("par") if self.parallel else None
+
 
 Statement: TypeAlias = Assign | IndexAssign | Evaluate | If | While | For
 
@@ -222,7 +227,7 @@ def own_expressions(statement: Statement) -> list[Expression]:
         case While():
             return [statement.condition]
         case For():
-            return statement.bounds
+            return statement.bounds + ([] if statement.workers is None else [statement.workers])
 
 
 def statements_in(block: list[Statement]) -> Iterator[Statement]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from partita.algebra import LazyScalar, is_matrix
@@ -18,13 +19,13 @@ INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 
 
 class ValueList:
-    """A DML list. It never changes; `names` is None unless its items are named."""
+    """A DML list. It changes only through `changeable`; `names` is None unless its items are named."""
 
     __slots__ = ("items", "names")
 
     def __init__(self, items: Iterable[Value], names: Iterable[str] | None = None) -> None:
-        self.items = tuple(items)
-        self.names = None if names is None else tuple(names)
+        self.items = list(items)
+        self.names = None if names is None else list(names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,6 +35,18 @@ class ValueList:
         return ValueList(self.items[start:stop], self.names and self.names[start:stop])
 
 
+def _references(box: list[ValueList]) -> int:
+    return sys.getrefcount(box[0])
+
+
+_ALONE = _references([ValueList(())])
+
+
+def changeable(box: list[ValueList]) -> ValueList:
+    """The boxed list if the box is its only holder, else a copy. So n appends or writes take linear time."""
+    return box.pop() if _references(box) == _ALONE else ValueList(box[0].items, box.pop().names)
+
+
 class Missing:
     """Stands for a value that was never supplied. It may be assigned, and any other use is an error."""
 
@@ -41,6 +54,12 @@ class Missing:
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+
+def leaves(values: Iterable[Value]) -> Iterator[Value]:
+    """The values, with each list replaced by its items."""
+    for value in values:
+        yield from leaves(value.items) if isinstance(value, ValueList) else [value]
 
 
 def describe(value: Value) -> str:

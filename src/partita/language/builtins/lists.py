@@ -12,7 +12,7 @@ from partita.blocks.frames import Frame
 from partita.language.builtins.registry import builtin
 from partita.language.conversions import type_named
 from partita.language.indexing import place_of
-from partita.language.values import Scalar, Value, ValueList, describe
+from partita.language.values import Scalar, Value, ValueList, changeable, describe
 
 if TYPE_CHECKING:
     from partita.language.session import Session
@@ -29,7 +29,13 @@ def make_list(*items: Value, **named: Value) -> ValueList:
 @builtin("append")
 def append_item(items: ValueList, item: Value) -> ValueList:
     """The list with one more item at its end."""
-    return ValueList((*items.items, item), items.names and (*items.names, ""))
+    box = [items]
+    del items
+    longer = changeable(box)
+    longer.items.append(item)
+    if longer.names is not None:
+        longer.names.append("")
+    return longer
 
 
 @builtin("remove")

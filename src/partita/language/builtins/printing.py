@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import TYPE_CHECKING
 
-from partita.algebra import Matrix
+from partita.algebra import LazyScalar, Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.spelling import double_text, scalar_text
@@ -21,21 +20,23 @@ _MOST_DECIMALS = 340
 
 
 @builtin("print")
-def print_scalar(x: Scalar = "") -> None:
+def print_scalar(session: Session, x: Scalar = "") -> None:
     """Print a scalar on a line of its own."""
-    sys.stdout.write(scalar_text(x) + "\n")
+    session.print(scalar_text(x) + "\n")
 
 
 @builtin("print")
 def print_whole(session: Session, x: Matrix | Frame | ValueList) -> None:
     """Print a matrix, frame or list as `toString` gives it."""
-    print_scalar(session.call("toString", x))
+    print_scalar(session, session.call("toString", x))
 
 
 @builtin("print", "printf")
-def print_formatted(format: str, value: Scalar, *more: Scalar) -> None:
+def print_formatted(
+    session: Session, format: str, value: Scalar | LazyScalar, *more: Scalar | LazyScalar
+) -> None:
     """Print values through a format string in Java's style, such as "%d items, %.2f each"."""
-    print_scalar(format_text(format, (value, *more)))
+    print_scalar(session, format_text(format, session.computed([value, *more])))
 
 
 @builtin("toString")

@@ -119,6 +119,17 @@ class OperationBuiltin(Builtin):
         return session.algebra.function(self.op)
 
 
+def is_arithmetic(name: str, operands: int) -> bool:
+    """Whether the builtin works cell by cell, and gives a double for a double as a matrix would."""
+    return any(
+        isinstance(declared, OperationBuiltin)
+        and isinstance(declared.op, Cellwise)
+        and declared.op.gives in ("double", "same")
+        and len(declared.signature.parameters) == operands
+        for declared in BUILTINS.get(name, ())
+    )
+
+
 def builtin(*names: str, kind: KindRule | None = None) -> Callable[[Declared], Declared]:
     """Declare a function under these names. `kind` may say more of its result than the annotation can."""
 

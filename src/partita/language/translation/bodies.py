@@ -16,22 +16,26 @@ from partita.language.syntax import (
     Call,
     Evaluate,
     Expression,
+    For,
     Statement,
     Variable,
     always_assigned,
+    assigned_by,
     own_expressions,
     statements_in,
     subexpressions,
     tested_name,
 )
 from partita.language.translation import python
+from partita.language.translation.dependencies import Sharing, find_sharing
 from partita.language.translation.expressions import ExpressionTranslator
 from partita.language.translation.inference import UNSET, Inference, Variables, as_read
 from partita.language.translation.liveness import Liveness
-from partita.language.translation.statements import StatementTranslator
+from partita.language.translation.statements import JOURNAL, StatementTranslator
 from partita.language.values import Missing, Value
 
 if TYPE_CHECKING:
+    from partita.language.parfor.iterations import Loop
     from partita.language.session import Session
 
 # Scripts may assign to these, so they are variables that start with a value.
@@ -57,14 +61,14 @@ class _Body:
         own = (expression for statement in statements_in(block) for expression in own_expressions(statement))
         expressions = list(subexpressions([*defaults, *own]))
         tested = {name for name in map(tested_name, expressions) if name is not None}
-        read = {expression.name for expression in expressions if isinstance(expression, Variable)}
+        self._read = {expression.name for expression in expressions if isinstance(expression, Variable)}
         self.inference = Inference(scope, session.arguments, tested)
         self.expressions = ExpressionTranslator(session, scope, self.inference)
 
         assigned = always_assigned(block)
         starting: dict[str, Value] = {name: Missing(f"'{name}' has no value") for name in tested}
         starting |= {name: Missing(reason) for name, reason in kept.items() if name not in assigned}
-        starting |= {name: value for name, value in CONSTANTS.items() if name in read}
+        starting |= {name: value for name, value in CONSTANTS.items() if name in self._read}
         self.variables: Variables = {}
         self.code: list[ast.stmt] = []
         for name, value in starting.items():
@@ -74,11 +78,26 @@ class _Body:
         for name, kind in parameters.items():
             self.inference.define(name, kind, self.variables)
 
-    def translate(self) -> None:
+    def translate(self, iterating: Loop | None = None) -> None:
+        """`iterating` is the `parfor` whose body this is."""
         self.inference.block(self._block, self.variables)
         liveness = Liveness(self._block, self.inference.heavy, self._kept, self.inference.skipped)
         self.code += python.drop(self.inference.heavy.intersection(self._parameters) - liveness.live_on_entry)
-        self.code += StatementTranslator(self.expressions, liveness).block(self._block)
+        sharings = iterating.sharings if iterating else self._sharings()
+        journaled = iterating.sharing.updated if iterating else ()
+        self.code += StatementTranslator(self.expressions, liveness, sharings, journaled).block(self._block)
+
+    def _sharings(self) -> dict[int, Sharing]:
+        loops = [s for s in statements_in(self._block) if isinstance(s, For) and s.parallel]
+        if not loops:
+            return {}
+        names = {
+            *self.variables,
+            *self._read,
+            *(n for s in statements_in(self._block) for n in assigned_by(s)),
+        }
+        liveness = Liveness(self._block, names, self._kept, self.inference.skipped)
+        return {id(loop): find_sharing(loop, self.inference, liveness) for loop in loops}
 
     def define(self, position: Position, result: ast.expr | None) -> Callable[..., Value]:
         parameters = [python.local(name) for name in self._parameters]
@@ -115,6 +134,18 @@ def _is_replaced(statement: Statement, inputs: Mapping[str, Value], outputs: Seq
         case Evaluate(call=Call(function="write", arguments=[Variable(name=name), *_])):
             return name in outputs
     return False
+
+
+def translate_iteration(session: Session, loop: Loop, given: Mapping[str, Kind]) -> Callable[..., Value]:
+    """A function from a journal and a dict, which it empties, to a dict of what outlives an iteration."""
+    kept = sorted(loop.sharing.seen | loop.sharing.results)
+    body = _Body(session, loop.scope, loop.syntax.body, given, dict.fromkeys(kept, ""))
+    body.inference.skipped = loop.skipped
+    body.translate(loop)
+    taken = [python.assign([python.local(n)], python.method("given", "pop", ast.Constant(n))) for n in given]
+    ends = ast.Dict([ast.Constant(name) for name in kept], [python.load(python.local(name)) for name in kept])
+    code = [*taken, *body.code, ast.Return(ends)]
+    return session.namespace.define(loop.syntax.position, [JOURNAL, "given"], code)
 
 
 def translate_function(session: Session, function: UserFunction) -> Callable[..., Value]:

@@ -10,10 +10,11 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from partita.blocks.errors import PartitaError, Position
+from partita.blocks.spelling import scalar_text
 from partita.language.builtins.registry import OperationBuiltin
 from partita.language.conversions import Type
 from partita.language.dispatch import dispatcher
-from partita.language.kinds import PLAIN, Kind
+from partita.language.kinds import DOUBLE, INT, NUMBER, PENDING, PLAIN, STRING, Kind
 from partita.language.scopes import Scope, UserFunction
 from partita.language.signatures import Callee, Match
 from partita.language.syntax import (
@@ -30,7 +31,7 @@ from partita.language.syntax import (
     reads,
 )
 from partita.language.translation import python
-from partita.language.translation.inference import Inference, Resolution, read_cell
+from partita.language.translation.inference import Inference, Resolution, is_one_cell
 from partita.language.translation.inlining import Inliner
 from partita.language.values import Missing, Value
 
@@ -56,7 +57,7 @@ class ExpressionTranslator:
         self.inference = inference
         self.certain = False
         self.called: dict[UserFunction, None] = {}
-        self._scope = scope
+        self.scope = scope
         self._is_main = scope is session.library.main
         self._reads_left: Counter[str] = Counter()
         self._temporaries = itertools.count()
@@ -93,7 +94,13 @@ class ExpressionTranslator:
         if kind.within(wanted.keeps):
             return value
         make = partial(wanted.converter, self.session.algebra, subject, unwraps)
-        return python.call(self.namespace.once((wanted, subject, unwraps), make), value)
+        convert = self.namespace.once((wanted, subject, unwraps), make)
+        kept = kind.flags & wanted.keeps
+        if kind.within(NUMBER) and kept in (INT, DOUBLE):
+            return self._inliner.unless_type(int if kept == INT else float, value, convert)
+        if kind.within(INT) and wanted.keeps & (INT | DOUBLE) == DOUBLE:
+            return self.namespace.call(float, value)
+        return python.call(convert, value)
 
     def kind(self, expression: Expression) -> Kind:
         return self.inference.kinds[id(expression)]
@@ -106,13 +113,13 @@ class ExpressionTranslator:
         """The call's first `count` results: a tuple if that is several, and anything if it is none."""
         resolution = self.inference.calls.get(id(call))
         if isinstance(resolution, PartitaError):
-            return self.refuse(resolution, call.position, is_mistake=call.function in self._scope.functions)
+            return self.refuse(resolution, call.position, is_mistake=call.function in self.scope.functions)
         available = 1 if resolution is None else len(resolution.results)
         if count > max(1, available):
             error = PartitaError(
                 f"{call.function} gives {available} result{'s' * (available != 1)}, not {count}"
             )
-            return self.refuse(error, call.position, is_mistake=call.function in self._scope.functions)
+            return self.refuse(error, call.position, is_mistake=call.function in self.scope.functions)
         if resolution is None:
             return self.translate(self.inference.stands_for[id(call)])
         value = self.namespace.at(call.position, self._call(call, resolution))
@@ -142,6 +149,8 @@ class ExpressionTranslator:
                 return self._operator(expression, self._operands(expression.items))
             case Chain():
                 return self._chain(expression)
+            case Index() if id(expression) in self.inference.cells:
+                return self._cell(expression)
             case Index():
                 target = self.translate(expression.target)
                 return self.namespace.call(self.session.indexer.read, target, *self.subscripts(expression))
@@ -163,12 +172,29 @@ class ExpressionTranslator:
     def _chain(self, chain: Chain) -> ast.expr:
         value = self.translate(chain.first)
         steps, partial_result = [], self._temporary()
-        for count, link in enumerate(chain.links):
+        joined = self._text_with_pending(chain)
+        for count, link in enumerate(chain.links[: len(chain.links) - len(joined)]):
             if count and count % _LINKS_A_STEP == 0:
                 steps.append(python.is_none(python.bind(partial_result, value)))
                 value = python.move(partial_result)
             value = self._operator(link, [partial(_itself, value), *self._operands([link.operand])])
+        if joined:
+            join = self.namespace.once(_join_all, lambda: partial(_join_all, self.session))
+            value = python.call(join, value, *map(self.translate, joined))
         return ast.BoolOp(ast.Or(), [*steps, value]) if steps else value
+
+    def _text_with_pending(self, chain: Chain) -> list[Expression]:
+        """The scalars that end a chain by joining a string, if some may be pending."""
+        parts: list[Expression] = []
+        for link in reversed(chain.links):
+            resolution = self.inference.calls[id(link)]
+            if link.operator != "+" or isinstance(resolution, PartitaError):
+                break
+            text, part = resolution.arguments
+            if text.flags != STRING or not part.within(PLAIN | PENDING):
+                break
+            parts.append(link.operand)
+        return parts[::-1] if any(self.kind(part).flags & PENDING for part in parts) else []
 
     def _operator(self, node: Unary | Link | ListLiteral, operands: Sequence[Operand]) -> ast.expr:
         resolution = self.inference.calls[id(node)]
@@ -177,10 +203,19 @@ class ExpressionTranslator:
         return self.namespace.at(node.position, self._apply(resolution, operands))
 
     def _call(self, call: Call, resolution: Resolution) -> ast.expr:
-        if call.function not in self._scope.functions and (cell := read_cell(call)):
-            operands = map(self.translate, (cell.target, *cell.bounds))
-            return self.namespace.call(self.session.indexer.read_cell, *operands)
+        match call:
+            case Call(function="as.scalar", arguments=[value], names=[None]) if self.inference.is_native(
+                call
+            ):
+                if self.kind(value).within(PLAIN):
+                    return self.translate(value)
+                if isinstance(value, Index) and is_one_cell(value):
+                    return self._cell(value)
         return self._apply(resolution, self._operands(call.arguments))
+
+    def _cell(self, index: Index) -> ast.expr:
+        operands = map(self.translate, (index.target, *index.bounds))
+        return self.namespace.call(self.session.indexer.read_cell, *operands)
 
     def _apply(self, resolution: Resolution, operands: Sequence[Operand]) -> ast.expr:
         matches, kinds, _ = resolution
@@ -225,6 +260,11 @@ class ExpressionTranslator:
         name = self.namespace.name(callee, lambda: None)
         load = self.namespace.once((callee, name), lambda: partial(_load, self.session, callee, name))
         return ast.BoolOp(ast.Or(), [python.load(name), python.call(load)])
+
+
+def _join_all(session: Session, *parts: Value) -> str:
+    """In `"sum " + sum(A) + ", max " + max(A)` both come from one pass, and A need not be stored."""
+    return "".join(map(scalar_text, session.computed(parts)))
 
 
 def _itself(value: ast.expr) -> ast.expr:

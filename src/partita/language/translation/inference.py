@@ -7,6 +7,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from partita.blocks.errors import PartitaError
+from partita.language.builtins.registry import is_arithmetic
 from partita.language.kinds import DOUBLE, FRAME, INT, LIST, MATRIX, MISSING, PLAIN, Kind
 from partita.language.scopes import Scope
 from partita.language.signatures import Match, did_you_mean
@@ -29,6 +30,7 @@ from partita.language.syntax import (
     Unary,
     Variable,
     While,
+    own_expressions,
     tested_name,
 )
 from partita.language.values import INT_MAX, INT_MIN, Scalar
@@ -61,6 +63,9 @@ class Inference:
         self.calls: dict[int, Resolution | PartitaError] = {}
         self.stands_for: dict[int, Expression] = {}
         self.undefined: dict[int, list[str]] = {}  # with the names that are defined there
+        self.counters: dict[int, Kind] = {}
+        self.defined_above: dict[int, set[str]] = {}  # for a parfor, what the text above it assigns
+        self.cells: set[int] = set()  # subscripts of one cell that are read as a double
         self.heavy: set[str] = set()  # variables that may hold more than a plain scalar
         self.skipped: set[int] = set()  # statements that the caller has taken the place of
 
@@ -84,8 +89,8 @@ class Inference:
                 for place, name in enumerate(statement.targets):
                     self.define(name, kinds[place] if place < len(kinds) else NEVER, variables)
             case IndexAssign():
-                self.expression(statement.value, variables)
-                self.expression(statement.place, variables)
+                into_matrix = self.expression(statement.place, variables).within(MATRIX)
+                self.expression(statement.value, variables, into_matrix and is_one_cell(statement.place))
             case Evaluate():
                 self.expression(statement.call, variables)
             case If():
@@ -103,9 +108,10 @@ class Inference:
     def _loop(self, loop: While | For, variables: Variables) -> None:
         entry = dict(variables)
         if isinstance(loop, For):
-            entry[_COUNTER] = _counter_kind(
-                loop, [self.expression(bound, variables) for bound in loop.bounds]
-            )
+            kinds = [self.expression(expression, variables) for expression in own_expressions(loop)]
+            entry[_COUNTER] = self.counters[id(loop)] = _counter_kind(loop, kinds[: len(loop.bounds)])
+            if loop.parallel and id(loop) not in self.defined_above:
+                self.defined_above[id(loop)] = {name for name in variables if variables[name] != UNSET}
         # The head is kept from one visit to the next, or nested loops would take exponential time.
         head, rounds = self._loop_heads.get(id(loop), ({}, 0))
         changed = _join_into(head, entry, widen=rounds > _ROUNDS_BEFORE_WIDENING) or not rounds
@@ -121,11 +127,15 @@ class Inference:
         self._loop_heads[id(loop)] = head, rounds
         variables.update((name, kind) for name, kind in head.items() if name != _COUNTER)
 
-    def expression(self, expression: Expression, variables: Variables) -> Kind:
-        kind = self.kinds[id(expression)] = self._kind(expression, variables)
+    def expression(self, expression: Expression, variables: Variables, one_cell: bool = False) -> Kind:
+        """With `one_cell`, a double will do for a 1 x 1 matrix, and is many times quicker."""
+        kind = self.kinds[id(expression)] = self._kind(expression, variables, one_cell)
         return kind
 
-    def _kind(self, expression: Expression, variables: Variables) -> Kind:
+    def is_native(self, call: Call) -> bool:
+        return call.function not in self._scope.functions
+
+    def _kind(self, expression: Expression, variables: Variables, one_cell: bool) -> Kind:
         match expression:
             case Literal():
                 return Kind.of(expression.value)
@@ -134,15 +144,15 @@ class Inference:
             case ScriptArgument(name=name):
                 return Kind.of(self._arguments[name]) if name in self._arguments else Kind(MISSING)
             case Unary():
-                return self._resolve(
-                    expression, expression.operator, [self.expression(expression.operand, variables)]
-                )
+                one_cell = one_cell and is_arithmetic(expression.operator, 1)
+                kind = self.expression(expression.operand, variables, one_cell)
+                return self._resolve(expression, expression.operator, [kind])
             case Chain():
-                kind = self.expression(expression.first, variables)
+                one_cell = one_cell and all(is_arithmetic(link.operator, 2) for link in expression.links)
+                kind = self.expression(expression.first, variables, one_cell)
                 for link in expression.links:
-                    kind = self._resolve(
-                        link, link.operator, [kind, self.expression(link.operand, variables)]
-                    )
+                    operand = self.expression(link.operand, variables, one_cell)
+                    kind = self._resolve(link, link.operator, [kind, operand])
                 return kind
             case ListLiteral():
                 return self._resolve(
@@ -151,9 +161,14 @@ class Inference:
             case Index():
                 for bound in expression.bounds:
                     self.expression(bound, variables)
-                return Kind(self.expression(expression.target, variables).flags & (MATRIX | FRAME | LIST))
+                flags = self.expression(expression.target, variables).flags
+                if one_cell and flags == MATRIX and is_one_cell(expression):
+                    self.cells.add(id(expression))
+                    return Kind(DOUBLE)
+                self.cells.discard(id(expression))
+                return Kind(flags & (MATRIX | FRAME | LIST))
             case Call():
-                return self._call(expression, variables)
+                return self._call(expression, variables, one_cell)
 
     def _variable(self, variable: Variable, variables: Variables) -> Kind:
         kind = variables.get(variable.name)
@@ -163,15 +178,17 @@ class Inference:
         self.undefined.pop(id(variable), None)
         return as_read(kind)
 
-    def _call(self, call: Call, variables: Variables) -> Kind:
-        native = call.function not in self._scope.functions
+    def _call(self, call: Call, variables: Variables, one_cell: bool) -> Kind:
+        native = self.is_native(call)
         if native and id(call) not in self.stands_for and (meant := self._meaning(call)):
             self.stands_for[id(call)] = meant
         if id(call) in self.stands_for:
             return self.expression(self.stands_for[id(call)], variables)
-        kinds = [self.expression(argument, variables) for argument in call.arguments]
+        unwraps = native and call.function == "as.scalar" and call.names == [None]
+        one_cell = unwraps or (one_cell and native and is_arithmetic(call.function, len(call.arguments)))
+        kinds = [self.expression(argument, variables, one_cell) for argument in call.arguments]
         kind = self._resolve(call, call.function, kinds, call.names)
-        return Kind(DOUBLE) if native and read_cell(call) and kinds == [Kind(MATRIX)] else kind
+        return kinds[0] if unwraps and kinds[0].within(PLAIN) else kind
 
     def _meaning(self, call: Call) -> Expression | None:
         """What `ifdef` chooses, or `exists("x")` with its variable."""
@@ -221,14 +238,6 @@ class Inference:
 def as_read(kind: Kind) -> Kind:
     """The kind of the value in a variable of this kind."""
     return kind._replace(flags=kind.flags & ~UNSET.flags | MISSING) if kind.flags & UNSET.flags else kind
-
-
-def read_cell(call: Call) -> Index | None:
-    """The `X[i, j]` of `as.scalar(X[i, j])`."""
-    match call:
-        case Call(function="as.scalar", arguments=[Index() as index], names=[None]) if is_one_cell(index):
-            return index
-    return None
 
 
 def is_one_cell(index: Index) -> bool:

@@ -30,7 +30,7 @@ _COMPARISONS = {
     ops.EQUAL: ast.Eq,
     ops.NOT_EQUAL: ast.NotEq,
 }
-# Strictly between these bounds, the operation's scalar form gives a double and never raises.
+# Strictly between these bounds, the operation's quick form gives a double and never raises.
 _DOMAINS = {
     ops.ABS: (-math.inf, math.inf),
     ops.SQRT: (0.0, math.inf),
@@ -39,6 +39,11 @@ _DOMAINS = {
     ops.SIN: (-math.inf, math.inf),
     ops.COS: (-math.inf, math.inf),
     ops.TANH: (-math.inf, math.inf),
+    ops.TAN: (-math.inf, math.inf),
+    ops.ATAN: (-math.inf, math.inf),
+    ops.FLOOR: (-math.inf, math.inf),
+    ops.CEIL: (-math.inf, math.inf),
+    ops.ROUND: (-math.inf, math.inf),
 }
 _LARGEST_EXPONENT, _LARGEST_BASE = 8, 1e38
 
@@ -86,7 +91,17 @@ class Inliner:
             return self._inside(op, operands, _DOMAINS[op], general)
         if op is ops.POWER and _is_constant(operands[1], range(1, _LARGEST_EXPONENT + 1)):
             return self._inside(op, operands, (-_LARGEST_BASE, _LARGEST_BASE), general)
+        if op is ops.POWER and _constant_size(operands[1]) <= _LARGEST_EXPONENT:
+            return self._inside(op, operands, (1 / _LARGEST_BASE, _LARGEST_BASE), general)
         return None
+
+    def unless_type(self, wanted: type, value: ast.expr, convert: ast.expr) -> ast.expr:
+        """A number, converted only if it has another type."""
+        first, again = self._shared(value)
+        return ast.IfExp(self._has_type(first, wanted), again, python.call(convert, again))
+
+    def _has_type(self, value: ast.expr, wanted: type) -> ast.expr:
+        return ast.Compare(self._namespace.call(type, value), [ast.Is()], [self._namespace.value(wanted)])
 
     def _shared(self, value: ast.expr) -> tuple[ast.expr, ast.expr]:
         """An expression that evaluates `value`, and one that gives it again."""
@@ -126,10 +141,8 @@ class Inliner:
         if not _is_constant(divisor, range(1, INT_MAX)) or not kinds[1].within(INT):
             return None
         first, again = self._shared(dividend)
-        is_int = ast.Compare(self._namespace.call(type, first), [ast.Is()], [self._namespace.value(int)])
-        return ast.IfExp(
-            is_int, ast.BinOp(again, ast.FloorDiv(), divisor), python.call(general, again, divisor)
-        )
+        quick = ast.BinOp(again, ast.FloorDiv(), divisor)
+        return ast.IfExp(self._has_type(first, int), quick, python.call(general, again, divisor))
 
     def _extreme(self, op: ops.Cellwise, operands: Sequence[ast.expr], general: ast.expr) -> ast.expr:
         (a, a_again), (b, b_again) = map(self._shared, operands)
@@ -143,8 +156,25 @@ class Inliner:
     ) -> ast.expr:
         first, again = self._shared(operands[0])
         inside = ast.Compare(ast.Constant(domain[0]), [ast.Lt(), ast.Lt()], [first, ast.Constant(domain[1])])
-        quick = python.call(self._namespace.value(op.scalar), again, *operands[1:])
+        if op is ops.FLOOR:
+            quick: ast.expr = ast.BinOp(again, ast.FloorDiv(), ast.Constant(1.0))
+        elif op is ops.CEIL:
+            quick = ast.UnaryOp(ast.USub(), ast.BinOp(again, ast.FloorDiv(), ast.Constant(-1.0)))
+        else:
+            quick = python.call(
+                self._namespace.value(_round if op is ops.ROUND else op.scalar), again, *operands[1:]
+            )
         return ast.IfExp(inside, quick, python.call(general, again, *operands[1:]))
+
+
+def _round(x: float) -> float:
+    below = x // 1.0
+    return below + (x - below >= 0.5)
+
+
+def _constant_size(node: ast.expr) -> float:
+    value = node.value if isinstance(node, ast.Constant) else None
+    return abs(value) if isinstance(value, int | float) else math.inf
 
 
 def _is_constant(node: ast.expr, allowed: range) -> bool:

@@ -28,6 +28,7 @@ class Liveness:
     - `dying`: what a statement or a condition reads for the last time.
     - `dead_on_entry`: what a block, and everything after it, no longer needs.
     - `dead_after`: what is assigned but never read, or was kept only for a loop that has now ended.
+    - `live_after`: what is needed once a loop has ended.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Liveness:
         self.dying: dict[int, set[str]] = {}
         self.dead_on_entry: dict[int, set[str]] = {}
         self.dead_after: dict[int, set[str]] = {}
+        self.live_after: dict[int, set[str]] = {}
         self.live_on_entry = self._block(body, tracked.intersection(kept))
 
     def _reads(self, expressions: Iterable[Expression]) -> set[str]:
@@ -75,17 +77,19 @@ class Liveness:
 
     def _loop(self, loop: While | For, live_after: set[str]) -> set[str]:
         # Whatever an iteration reads before assigning it must survive the iteration before.
-        between = live_after | self._exposed_in_loop(loop)
+        between = live_after | self.exposed_in_loop(loop)
         needed = self._block(loop.body, between)
         self.dead_on_entry[id(loop.body)] = between - needed
         self.dead_after[id(loop)] = between - live_after
+        self.live_after[id(loop)] = live_after
         if isinstance(loop, While):
             self._read(loop, [loop.condition], needed | live_after)
         else:
-            self._read(loop, loop.bounds, between)
+            self._read(loop, own_expressions(loop), between)
         return between
 
-    def _exposed_in_loop(self, loop: While | For) -> set[str]:
+    def exposed_in_loop(self, loop: While | For) -> set[str]:
+        """What an iteration may read before assigning it."""
         if id(loop) not in self._exposed_by_loop:
             exposed = self._exposure(loop.body)[0] - set(assigned_by(loop))
             if isinstance(loop, While):
@@ -105,7 +109,7 @@ class Liveness:
                 exposed |= set().union(*(read for read, _ in paths)) - assigned
                 assigned |= set.intersection(*(written for _, written in paths))
             elif isinstance(statement, While | For):
-                exposed |= self._exposed_in_loop(statement) - assigned
+                exposed |= self.exposed_in_loop(statement) - assigned
             elif id(statement) not in self._skipped:
                 assigned.update(assigned_by(statement))
         return exposed, assigned

@@ -44,6 +44,14 @@ def call(function: ast.expr, *arguments: ast.expr) -> ast.expr:
     return ast.Call(function, list(arguments), [])
 
 
+def attribute(name: str, field: str) -> ast.expr:
+    return ast.Attribute(load(name), field, _LOAD)
+
+
+def method(name: str, field: str, *arguments: ast.expr) -> ast.expr:
+    return call(attribute(name, field), *arguments)
+
+
 def tuple_of(items: Iterable[ast.expr]) -> ast.expr:
     return ast.Tuple(list(items), _LOAD)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 
 from partita.blocks.errors import Position
 from partita.language.conversions import type_named
@@ -12,6 +13,7 @@ from partita.language.sequences import counting, stepping
 from partita.language.syntax import (
     Assign,
     Call,
+    Chain,
     Evaluate,
     Expression,
     For,
@@ -22,14 +24,27 @@ from partita.language.syntax import (
     own_expressions,
 )
 from partita.language.translation import python
-from partita.language.translation.dependencies import parfor_fault
+from partita.language.translation.dependencies import Order, Sharing, updated_by
 from partita.language.translation.expressions import ExpressionTranslator
 from partita.language.translation.inference import is_one_cell
 from partita.language.translation.liveness import Liveness
 
+JOURNAL = "journal"
+_INT = type_named("int")
+
 
 class StatementTranslator:
-    def __init__(self, expressions: ExpressionTranslator, liveness: Liveness) -> None:
+    """In the body of one `parfor` iteration, changes to the `journaled` variables go to its journal."""
+
+    def __init__(
+        self,
+        expressions: ExpressionTranslator,
+        liveness: Liveness,
+        sharings: Mapping[int, Sharing],
+        journaled: Collection[str] = (),
+    ) -> None:
+        self._sharings = sharings
+        self._journaled = journaled
         self._expressions = expressions
         self._liveness = liveness
         self._namespace = expressions.namespace
@@ -70,7 +85,9 @@ class StatementTranslator:
                     *python.drop(dead),
                 ]
             case For():
-                return [self._for(statement), *python.drop(dead)]
+                return [*self._for(statement), *python.drop(dead)]
+            case Assign() | IndexAssign() if (name := updated_by(statement)) and name in self._journaled:
+                return [self._journal_entry(statement, name), *self._unmoved([name])]
             case Evaluate():
                 return [ast.Expr(self._expressions.results(statement.call, 0)), *self._unmoved(())]
             case IndexAssign():
@@ -116,12 +133,59 @@ class StatementTranslator:
         self._expressions.certain = certain
         return python.first_true(branches, self._inner_block(statement.otherwise))
 
-    def _for(self, loop: For) -> ast.stmt:
+    def _for(self, loop: For) -> list[ast.stmt]:
         expressions = self._expressions
         wanted = type_named("float | int" if loop.over_seq else "int")
         bounds = [expressions.as_type(bound, wanted, "a loop's bound", unwraps=True) for bound in loop.bounds]
-        values = self._namespace.call(stepping if loop.over_seq else counting, *bounds)
-        if loop.parallel and (fault := parfor_fault(loop, expressions.inference)):
-            values = expressions.refuse(fault, loop.position)
+        counters = self._namespace.call(stepping if loop.over_seq else counting, *bounds)
+        sharing = self._sharings.get(id(loop))
+        if sharing and sharing.fault:
+            return [ast.Expr(expressions.refuse(sharing.fault, loop.position))]
+        if sharing and sharing.order is not Order.SEQUENTIAL:
+            return self._parfor(loop, sharing, counters)
+        return [self._plain_loop(loop, counters)]
+
+    def _plain_loop(self, loop: For, counters: ast.expr) -> ast.stmt:
         body = self._inner_block(loop.body) or [ast.Pass()]
-        return ast.For(python.target([python.local(loop.variable)]), values, body, [])
+        return ast.For(python.target([python.local(loop.variable)]), counters, body, [])
+
+    def _parfor(self, loop: For, sharing: Sharing, counters: ast.expr) -> list[ast.stmt]:
+        from partita.language.parfor.iterations import Loop
+        from partita.language.parfor.scheduling import Parfor
+
+        expressions, run, shared = self._expressions, f"parfor{id(loop)}", "shared"
+        described = Loop(loop, expressions.scope, self._sharings, expressions.inference.skipped)
+        most = ast.Constant(None) if loop.workers is None else expressions.as_type(loop.workers, _INT, "par")
+        new = self._namespace.call(partial(Parfor, expressions.session, described), counters, most)
+
+        def if_shared(name: str, value: ast.expr) -> ast.stmt:
+            test = ast.Compare(ast.Constant(name), [ast.In()], [python.load(shared)])
+            return ast.If(test, [python.assign([python.local(name)], value)], [])
+
+        taken = python.method(run, "take", self._namespace.call(locals), ast.Constant(python.local("")))
+        journal = python.load(JOURNAL) if self._journaled else ast.Constant(None)
+        rest = [
+            python.assign([shared], taken),
+            *(if_shared(name, ast.Constant(None)) for name in sorted(sharing.updated)),
+            ast.Expr(python.method(run, "finish", python.load(shared), journal)),
+            *(
+                if_shared(name, python.method(shared, "pop", ast.Constant(name)))
+                for name in sorted(sharing.updated | sharing.results)
+            ),
+        ]
+        if sharing.order is Order.ANY:
+            proved_heavy = python.attribute(run, "proved_heavy")
+            rest = [self._plain_loop(loop, python.method(run, "light")), ast.If(proved_heavy, rest, [])]
+        return [python.assign([run], new), *rest]
+
+    def _journal_entry(self, statement: Assign | IndexAssign, name: str) -> ast.stmt:
+        expressions = self._expressions
+        if isinstance(statement, IndexAssign):
+            values = [expressions.translate(statement.value), *expressions.subscripts(statement.place)]
+        else:
+            assert isinstance(statement.value, Chain)
+            values = [expressions.translate(statement.value.links[0].operand)]
+        facts = map(self._namespace.value, (statement.position, name, statement.accumulates))
+        box = python.list_of([python.move(python.local(name))])
+        entry = python.method(JOURNAL, "assign", *facts, python.tuple_of(values), box)
+        return python.assign([python.local(name)], entry)
