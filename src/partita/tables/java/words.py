@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 
 def shared_letters(left: str, right: str) -> float:
     """The Jaccard similarity of the two sets of characters."""
@@ -12,14 +10,14 @@ def shared_letters(left: str, right: str) -> float:
 
 
 def word_error_rate(reference: str, hypothesis: str) -> float:
-    """The edits of whole words that turn one into the other, for each word of the reference."""
+    """The edits of whole words that turn one into the other, for each word of the longer, as in SystemDS."""
     wanted, heard = reference.split(), hypothesis.split()
     edits = list(range(len(heard) + 1))
     for i, word in enumerate(wanted, 1):
         above, edits = edits, [i]
         for j, other in enumerate(heard):
             edits.append(min(above[j] + (word != other), above[j + 1] + 1, edits[j] + 1))
-    return edits[-1] / len(wanted) if wanted else math.nan
+    return edits[-1] / max(len(wanted), len(heard), 1)
 
 
 def _rules(text: str) -> list[tuple[str, str]]:
