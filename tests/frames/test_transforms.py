@@ -200,3 +200,15 @@ def test_tokenize(run, cells, options, expected):
     script = 'T = tokenize(target=frame([7, "to be  to"], 1, 2), spec=spec, max_tokens=4)'
     tokens = run(script, "T", spec=f"{{id_cols: [1], tokenize_col: 2, {options}}}")
     assert cells(tokens) == [["7", *row] for row in expected]
+
+
+def test_learned_state_is_passed_on_by_name(run):
+    """SystemDS's pipelines call an operation with evalList, and hand its other results to a second one."""
+    script = """
+        fit = function(matrix[double] X) return (matrix[double] Y, double centre) { centre = mean(X); Y = X }
+        shift = function(matrix[double] X, double centre) return (matrix[double] Y) { Y = X - centre }
+        results = evalList("fit", list(seq(1, 3)))
+        [state, first] = remove(results, 1)
+        Y = eval("shift", append(state, list(X=seq(5, 6))))
+    """
+    assert_array_equal(run(script, "Y"), [[3], [4]])

@@ -93,16 +93,21 @@ class Recode(Coder):
         return np.array([codes.get(key, math.nan) for key in keys], np.float64)[places]
 
     def decode(self, codes: Dense, entries: Entries) -> Column:
-        tokens = strings([None] * (self.code_count(entries) + 1))
-        for token, code in map(split_entry, entries):
+        pairs = list(map(split_entry, entries))
+        tokens = strings([None] * (_highest_code(pairs) + 1))
+        for token, code in pairs:
             tokens[code] = token
         return tokens[_places(codes, len(tokens) - 1)]
 
     def code_count(self, entries: Entries) -> int:
-        count = max((split_entry(entry)[1] for entry in entries), default=0)
-        if count > _MOST_UNUSED_CODES + len(entries):
-            raise PartitaError(f"the metadata has the code {count:,}, but only {len(entries):,} values")
-        return count
+        return _highest_code(list(map(split_entry, entries)))
+
+
+def _highest_code(pairs: list[tuple[str, int]]) -> int:
+    highest = max((code for _, code in pairs), default=0)
+    if highest > _MOST_UNUSED_CODES + len(pairs):
+        raise PartitaError(f"the metadata has the code {highest:,}, but only {len(pairs):,} values")
+    return highest
 
 
 def split_entry(entry: str) -> tuple[str, int]:

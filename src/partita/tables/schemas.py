@@ -61,9 +61,11 @@ def _misfits(column: Column, kind: str) -> Mask:
     if kind == "STRING":
         return np.zeros(len(column), bool)
     unreadable = np.zeros(len(column), bool)
-    if is_text(column):
+    try:
+        numbers = as_doubles(column)
+    except PartitaError:
         unreadable = mapped(column, lambda text: spelled_number(text) is None, bool)
-    numbers = as_doubles(_without(column, unreadable))
+        numbers = as_doubles(_without(column, unreadable))
     return unreadable | ~(holds(kind, numbers) | np.isnan(numbers))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,16 +26,21 @@ from partita.tables.reshaping import rows_where
 from partita.tables.spec import Steps, read_spec
 
 
-class Learned(NamedTuple):
+@dataclass
+class Learned:
     """One column's steps, and what the metadata holds for them."""
 
     steps: Steps
     entries: Entries
     imputed: str | None
 
+    @cached_property
+    def code_count(self) -> int:
+        return self.steps.coder.code_count(self.entries)
+
     @property
     def width(self) -> int:
-        return self.steps.coder.code_count(self.entries) if self.steps.dummycode else 1
+        return self.code_count if self.steps.dummycode else 1
 
 
 def encode(frame: Frame, spec: str) -> tuple[Block, Frame]:
@@ -61,12 +67,12 @@ def apply(frame: Frame, spec: str, meta: Frame) -> Block:
         raise PartitaError("the frame has the columns of its metadata, but in another order")
     learned = _recalled(spec, meta, meta.names if frame.names == unnamed else frame.names)
     columns, codes = [], []
-    for index, ((steps, entries, imputed), column) in enumerate(zip(learned, frame.columns, strict=True)):
+    for index, (known, column) in enumerate(zip(learned, frame.columns, strict=True)):
         with in_column(index, frame.names[index]):
-            if steps.impute and imputed is None:
+            if known.steps.impute and known.imputed is None:
                 raise PartitaError("the metadata has no value to impute; keep it in csv or binary format")
-            columns.append(_as_read(column, steps))
-            codes.append(steps.coder.encode(_imputed(columns[-1], imputed), entries))
+            columns.append(_as_read(column, known.steps))
+            codes.append(known.steps.coder.encode(_imputed(columns[-1], known.imputed), known.entries))
     return _assembled(Frame(columns, rows=frame.rows), learned, codes)
 
 
@@ -78,11 +84,11 @@ def decode(matrix: Block, spec: str, meta: Frame) -> Frame:
         raise PartitaError(f"the spec and metadata describe {width:,} columns, not {matrix.shape[1]:,}")
     by_column = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
     columns = []
-    for index, ((steps, entries, _), (start, stop)) in enumerate(zip(learned, spans, strict=True)):
+    for index, (known, (start, stop)) in enumerate(zip(learned, spans, strict=True)):
         part = by_column[:, start:stop]
         with in_column(index, meta.names[index]):
-            codes = _hot_places(part) if steps.dummycode else to_dense(part)[:, 0].copy()
-            columns.append(steps.coder.decode(codes, entries))
+            codes = _hot_places(part) if known.steps.dummycode else to_dense(part)[:, 0].copy()
+            columns.append(known.steps.coder.decode(codes, known.entries))
     return Frame(columns, meta.names, matrix.shape[0])
 
 
@@ -94,8 +100,8 @@ def column_map(spec: str, meta: Frame) -> Dense:
 
 def metadata(learned: Sequence[Learned], names: Sequence[str]) -> Frame:
     height = max([1, *(len(column.entries) for column in learned)])
-    columns = [strings([*entries, *[None] * (height - len(entries))]) for _, entries, _ in learned]
-    notes = [Note(imputed, steps.coder.code_count(entries) or -1) for steps, entries, imputed in learned]
+    columns = [strings([*known.entries, *[None] * (height - len(known.entries))]) for known in learned]
+    notes = [Note(known.imputed, known.code_count or -1) for known in learned]
     return Frame(columns, names, height, notes)
 
 
@@ -155,15 +161,15 @@ def _spans(learned: Sequence[Learned]) -> Iterator[tuple[int, int]]:
 
 def _assembled(frame: Frame, learned: Sequence[Learned], codes: Sequence[Dense]) -> Block:
     coded = Frame(codes, rows=frame.rows)
-    if omitted := [missing(c) for c, (steps, *_) in zip(frame.columns, learned, strict=True) if steps.omit]:
+    if omitted := [missing(c) for c, known in zip(frame.columns, learned, strict=True) if known.steps.omit]:
         coded = rows_where(coded, ~np.logical_or.reduce(omitted))
     if not any(column.steps.dummycode for column in learned):
         return np.ascontiguousarray(np.array(coded.columns).reshape(coded.shape[::-1]).T)
     spans = list(_spans(learned))
     cells = []
-    for column, (steps, *_), (start, _) in zip(coded.columns, learned, spans, strict=True):
-        rows = np.flatnonzero(~np.isnan(column) if steps.dummycode else column)
-        if steps.dummycode:
+    for column, known, (start, _) in zip(coded.columns, learned, spans, strict=True):
+        rows = np.flatnonzero(~np.isnan(column) if known.steps.dummycode else column)
+        if known.steps.dummycode:
             cells.append((rows, column[rows].astype(np.intp) + (start - 1), np.ones(len(rows))))
         else:
             cells.append((rows, np.full(len(rows), start), column[rows]))

@@ -11,6 +11,7 @@ from partita.blocks.frames import Frame
 from partita.language.builtins.registry import builtin
 from partita.language.dispatch import choose, invoke
 from partita.language.kinds import LIST, UNKNOWN, Kind
+from partita.language.scopes import UserFunction
 from partita.language.signatures import match_any
 from partita.language.values import Missing, Scalar, Value, ValueList
 
@@ -55,7 +56,7 @@ def evaluate(
     session: Session, function: str, /, *arguments: Value, **named: Value
 ) -> Matrix | Frame | ValueList:
     """Call the function of this name; one list may hold the arguments. A number comes back as a matrix."""
-    results = _call_by_name(session, function, arguments, named)
+    results = _call_by_name(session, function, arguments, named).items
     first = results[0] if results else ValueList(())
     if isinstance(first, Missing):
         raise PartitaError(first.reason)
@@ -66,13 +67,13 @@ def evaluate(
 
 @builtin("evalList")
 def evaluate_all(session: Session, function: str, /, *arguments: Value, **named: Value) -> ValueList:
-    """Like `eval`, but gives all the function's results, as a list."""
-    return ValueList(_call_by_name(session, function, arguments, named))
+    """Like `eval`, but gives all the function's results, as a list with their names."""
+    return _call_by_name(session, function, arguments, named)
 
 
 def _call_by_name(
     session: Session, name: str, arguments: tuple[Value, ...], named: dict[str, Value]
-) -> tuple[Value, ...]:
+) -> ValueList:
     # A library calls back into the user's script, whose functions it does not otherwise see.
     scope = session.calling_scope()
     overloads = (scope if scope.defines(name) else session.library.main).overloads(name)
@@ -87,4 +88,6 @@ def _call_by_name(
     kinds = [Kind.of(values[slot.argument]) for slot in match.slots if slot.argument is not None]
     result = invoke(session, match, values)
     count = len(match.callee.results(kinds))
-    return (result,) if count == 1 else result if count else ()
+    declared = match.callee.definition.results if isinstance(match.callee, UserFunction) else []
+    results = (result,) if count == 1 else result if count else ()
+    return ValueList(results, [each.name for each in declared] or None)

@@ -28,13 +28,16 @@ def make_list(*items: Value, **named: Value) -> ValueList:
 
 @builtin("append")
 def append_item(items: ValueList, item: Value) -> ValueList:
-    """The list with one more item at its end."""
+    """The list with one more item at its end. `list(name=value)` adds the value itself, under its name."""
+    name = ""
+    if isinstance(item, ValueList) and item.names and len(item.items) == 1:
+        name, item = item.names[0], item.items[0]
     box = [items]
     del items
     longer = changeable(box)
     longer.items.append(item)
     if longer.names is not None:
-        longer.names.append("")
+        longer.names.append(name)
     return longer
 
 
@@ -61,6 +64,24 @@ def only_item(session: Session, items: ValueList) -> Scalar | LazyScalar:
         raise PartitaError(f"as.scalar needs a list of one, not {describe(items)}")
     (item,) = items.items
     return item if isinstance(item, Scalar | LazyScalar) else session.call("as.scalar", item)
+
+
+@builtin("as.double")
+def only_double(session: Session, items: ValueList) -> float | LazyScalar:
+    """The scalar in a list of one, as a double."""
+    return session.call("as.double", only_item(session, items))
+
+
+@builtin("as.integer")
+def only_int(session: Session, items: ValueList) -> int:
+    """The scalar in a list of one, as an int."""
+    return session.call("as.integer", only_item(session, items))
+
+
+@builtin("as.logical", "as.boolean")
+def only_boolean(session: Session, items: ValueList) -> bool:
+    """The scalar in a list of one, as a boolean."""
+    return session.call("as.logical", only_item(session, items))
 
 
 @builtin("as.matrix")
