@@ -11,7 +11,6 @@ from partita.blocks.frames import Frame
 from partita.language.builtins.registry import builtin
 from partita.language.dispatch import choose, invoke
 from partita.language.kinds import LIST, UNKNOWN, Kind
-from partita.language.scopes import UserFunction
 from partita.language.signatures import match_any
 from partita.language.values import Missing, Scalar, Value, ValueList
 
@@ -74,6 +73,8 @@ def evaluate_all(session: Session, function: str, /, *arguments: Value, **named:
 def _call_by_name(
     session: Session, name: str, arguments: tuple[Value, ...], named: dict[str, Value]
 ) -> ValueList:
+    from partita.language.scopes import UserFunction  # it imports the builtins
+
     # A library calls back into the user's script, whose functions it does not otherwise see.
     scope = session.calling_scope()
     overloads = (scope if scope.defines(name) else session.library.main).overloads(name)
