@@ -210,5 +210,6 @@ def test_learned_state_is_passed_on_by_name(run):
         results = evalList("fit", list(seq(1, 3)))
         [state, first] = remove(results, 1)
         Y = eval("shift", append(state, list(X=seq(5, 6))))
+        Z = eval("shift", append(list(seq(5, 6)), results[2]))
     """
-    assert_array_equal(run(script, "Y"), [[3], [4]])
+    assert_array_equal(run(script, "Y Z"), [[[3], [4]]] * 2)

@@ -28,10 +28,10 @@ def make_list(*items: Value, **named: Value) -> ValueList:
 
 @builtin("append")
 def append_item(items: ValueList, item: Value) -> ValueList:
-    """The list with one more item at its end. `list(name=value)` adds the value itself, under its name."""
+    """The list with one more item at its end. A list of one adds its item, under its name if it has one."""
     name = ""
-    if isinstance(item, ValueList) and item.names and len(item.items) == 1:
-        name, item = item.names[0], item.items[0]
+    if isinstance(item, ValueList) and len(item.items) == 1:
+        name, item = item.names[0] if item.names else "", item.items[0]
     box = [items]
     del items
     longer = changeable(box)
