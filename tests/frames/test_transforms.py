@@ -213,3 +213,16 @@ def test_learned_state_is_passed_on_by_name(run):
         Z = eval("shift", append(list(seq(5, 6)), results[2]))
     """
     assert_array_equal(run(script, "Y Z"), [[[3], [4]]] * 2)
+
+
+def test_a_library_evaluates_a_helper_of_a_file_that_it_uses(run, tmp_path):
+    """As SystemDS's apply_pipeline does."""
+    (tmp_path / "steps.dml").write_text("twice = function(double x) return (double y) { y = 2 * x }")
+    (tmp_path / "pipe.dml").write_text(
+        'source("steps.dml") as steps\n'
+        "go = function(string step) return (matrix[double] Y) { Y = eval(step, list(4)) }"
+    )
+    script = f'source("{tmp_path}/pipe.dml") as pipe; Y = pipe::go(step)'
+    assert_array_equal(run(script, "Y", step="twice"), [[8]])
+    with pytest.raises(PartitaError, match="unknown function 'thrice'"):
+        run(script, "Y", step="thrice")

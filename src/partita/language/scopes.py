@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,15 @@ from partita.language.kinds import Kind
 from partita.language.parser import parse
 from partita.language.script_path import find_script, folder_of, read_script, script_names
 from partita.language.signatures import Callee, Match, Parameter, Signature, did_you_mean, match_any
-from partita.language.syntax import Function, Import, always_assigned
+from partita.language.syntax import (
+    Call,
+    Function,
+    Import,
+    always_assigned,
+    own_expressions,
+    statements_in,
+    subexpressions,
+)
 from partita.language.values import Value
 
 if TYPE_CHECKING:
@@ -111,6 +120,26 @@ class Scope:
         hint = did_you_mean(name, [*script_names(), *BUILTINS, *self.functions]) if len(name) < 100 else ""
         hint = next((f"; did you mean '{q}'?" for q in qualified if self._has(q)), hint)
         raise PartitaError(f"unknown function '{name}'{hint}")
+
+    def reachable(self, name: str) -> list[UserFunction]:
+        """A function in a file that this one leads to, by `source` or by calls, nearest first."""
+        scopes = [self]
+        for scope in scopes:
+            if name in scope.functions:
+                return [scope.functions[name]]
+            scopes += [used for used in dict.fromkeys(scope._used_scopes()) if used not in scopes]
+        return []
+
+    def _used_scopes(self) -> Iterator[Scope]:
+        for sourced in self.module.imports.values():
+            with suppress(PartitaError):  # a fault in a file matters only if the file is run
+                yield self.library.load(self.sourced_file(sourced))
+        statements = [s for f in self.module.functions.values() for s in statements_in(f.body or [])]
+        expressions = subexpressions(e for statement in statements for e in own_expressions(statement))
+        for name in dict.fromkeys(e.function for e in expressions if isinstance(e, Call)):
+            if name not in self.functions and name not in BUILTINS:
+                with suppress(PartitaError):
+                    yield from (function.scope for function in self.library.on_path(name))
 
     def _has(self, qualified: str) -> bool:
         try:

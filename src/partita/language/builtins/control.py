@@ -77,7 +77,12 @@ def _call_by_name(
 
     # A library calls back into the user's script, whose functions it does not otherwise see.
     scope = session.calling_scope()
-    overloads = (scope if scope.defines(name) else session.library.main).overloads(name)
+    try:
+        overloads = (scope if scope.defines(name) else session.library.main).overloads(name)
+    except PartitaError:
+        # SystemDS's own scripts share one namespace, and name each other's helpers.
+        if scope is session.library.main or not (overloads := scope.reachable(name)):
+            raise
     values = [*arguments, *named.values()]
     names: list[str | None] = [*[None] * len(arguments), *named]
     parameters = overloads[0].signature.parameters
