@@ -9,7 +9,7 @@ from partita.algebra import LazyScalar, Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import shape_text
 from partita.language.builtins.registry import builtin
-from partita.language.conversions import to_double
+from partita.language.conversions import to_boolean, to_double, to_int
 from partita.language.kinds import DOUBLE, MATRIX, PENDING, Kind
 from partita.language.values import Scalar
 
@@ -69,3 +69,21 @@ def as_integer(x: int) -> int:
 def as_boolean(x: bool) -> bool:
     """A scalar as a boolean: a number is TRUE unless it is zero."""
     return x
+
+
+@builtin("as.double")
+def double_from_text(x: str) -> float:
+    """The number that a string spells."""
+    return to_double(x)
+
+
+@builtin("as.integer")
+def int_from_text(x: str) -> int:
+    """The number that a string spells, truncated towards zero."""
+    return to_int(x)
+
+
+@builtin("as.logical", "as.boolean")
+def boolean_from_text(x: str) -> bool:
+    """The boolean or number that a string spells, as a boolean."""
+    return to_boolean(x)
