@@ -8,7 +8,17 @@ from partita.version import __version__
 if TYPE_CHECKING:
     from partita.arrays import debug_array_conversion, eval, full, load, matrix, seq, set_lazy, solve
     from partita.blocks.errors import PartitaError
+    from partita.context.converters import convertToPandasDF, getNumCols
+    from partita.context.drawing import getHopDAG
     from partita.context.mlcontext import MLContext
+    from partita.context.refused import (
+        Caffe2DML,
+        Keras2DML,
+        pydml,
+        pydmlFromFile,
+        pydmlFromResource,
+        pydmlFromUrl,
+    )
     from partita.context.results import Matrix, MLResults
     from partita.context.script import (
         Script,
@@ -16,19 +26,18 @@ if TYPE_CHECKING:
         dmlFromFile,
         dmlFromResource,
         dmlFromUrl,
-        pydml,
-        pydmlFromFile,
-        pydmlFromResource,
-        pydmlFromUrl,
     )
 
 __all__ = [
+    "Caffe2DML",
+    "Keras2DML",
     "MLContext",
     "MLResults",
     "Matrix",
     "PartitaError",
     "Script",
     "__version__",
+    "convertToPandasDF",
     "debug_array_conversion",
     "dml",
     "dmlFromFile",
@@ -36,6 +45,8 @@ __all__ = [
     "dmlFromUrl",
     "eval",
     "full",
+    "getHopDAG",
+    "getNumCols",
     "load",
     "matrix",
     "pydml",
@@ -48,7 +59,16 @@ __all__ = [
 ]
 
 # Names load on first use, so the command and the workers import only what they need.
-_HOMES = ("blocks.errors", "context.script", "context.results", "context.mlcontext", "arrays")
+_HOMES = (
+    "blocks.errors",
+    "context.script",
+    "context.results",
+    "context.mlcontext",
+    "context.refused",
+    "context.converters",
+    "context.drawing",
+    "arrays",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from partita.blocks.errors import PartitaError
 from partita.language.execution import EXPLAIN_LEVELS, Reporting, execute
-from partita.language.script_path import read_script
+from partita.language.script_path import NO_PYDML, read_script
 from partita.language.tokens import typed_by_text
 from partita.version import __version__
 
@@ -66,7 +67,7 @@ class Options:
         for word in values:
             name, equals, text = word.partition("=")
             if word.startswith("-"):
-                raise UsageError(f"unknown option {word}")
+                raise UsageError(NO_PYDML if word == "-python" else f"unknown option {word}")
             if option != "-nvargs":
                 self.scripts.append(word)
             elif name and equals:
@@ -81,7 +82,17 @@ def run(options: Options) -> None:
     execute(read_script(file), file.parent, options.arguments, reporting)
 
 
+def _load_for_good() -> None:
+    """Modules last as long as the process, so the collector need not visit them now, later or at exit."""
+    gc.disable()
+    import partita.language.session  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+
+
 def main(words: Sequence[str] | None = None) -> int:
+    owns_process = words is None
     words = sys.argv[1:] if words is None else words
     try:
         try:
@@ -90,7 +101,10 @@ def main(words: Sequence[str] | None = None) -> int:
             elif {"-h", "-help", "--help"}.intersection(words):
                 print(HELP)
             else:
-                run(Options(words))
+                options = Options(words)
+                if owns_process:
+                    _load_for_good()
+                run(options)
         finally:
             sys.stdout.flush()
     except UsageError as error:

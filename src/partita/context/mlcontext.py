@@ -14,20 +14,25 @@ from partita.dataset.runtime import Runtime
 from partita.language.execution import EXPLAIN_LEVELS, Reporting, execute
 from partita.language.tokens import typed_by_text
 from partita.language.values import Scalar, Value
+from partita.traffic import measure_traffic
 
 
 class MLContext:
-    """Runs scripts on this machine's threads.
+    """Runs scripts on this machine's threads, or on an `engine`.
+
+    An engine is a SparkContext, a SparkSession, a Dask Client, or "spark" or "dask" for a local one.
+    `memory`, such as "2GB", is this process's budget: by default half of the machine or its container.
 
     `runtime` sets the planner's options: `MLContext(runtime=Runtime(lazy_cells=0))`, with `Runtime` from
     `partita.dataset.runtime`, plans even the smallest matrix. So does `PARTITA_LAZY_CELLS=0`.
     """
 
-    def __init__(self, engine: Any = None, *, runtime: Runtime | None = None) -> None:
-        if engine is not None and not (isinstance(engine, str) and engine == "threads"):
-            given = repr(engine) if isinstance(engine, str) else f"a {type(engine).__name__}"
-            raise ValueError(f'the only engine is "threads", not {given}: use MLContext()')
-        self.runtime = runtime or Runtime()
+    def __init__(
+        self, engine: Any = None, *, memory: float | str | None = None, runtime: Runtime | None = None
+    ) -> None:
+        if runtime is not None and not (engine is None and memory is None):
+            raise ValueError("give the engine and the memory to the Runtime, or give no runtime")
+        self.runtime = runtime or Runtime(engine, memory=memory)
         self._statistics = self._explain = self._gpu = False
         self._slowest_lines = 10
 
@@ -38,10 +43,11 @@ class MLContext:
         arguments = {name: _argument(name, v) for name, v in script.inputs.items() if name.startswith("$")}
         inputs = {name: _input(name, script.inputs[name]) for name in script.getInputVariables()}
         reporting = Reporting(self._explain, self._slowest_lines if self._statistics else None)
-        values = execute(
-            script.source(), script.folder, arguments, reporting, self.runtime, inputs, script.outputs
-        )
-        results = MLResults(values)
+        with measure_traffic() as traffic:
+            values = execute(
+                script.source(), script.folder, arguments, reporting, self.runtime, inputs, script.outputs
+            )
+        results = MLResults(values, self.runtime, traffic)
         script.setResults(results)
         return results
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,35 +11,46 @@ from partita.algebra import is_matrix
 from partita.algebra.inputs import borrow
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
+from partita.blocks.matrices import Block, Dense, Shape, shape_text, to_dense
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
 from partita.tables.inputs import from_pandas, has_text
+
+if TYPE_CHECKING:
+    from partita.dataset.matrix import PartitionedMatrix
+    from partita.dataset.runtime import Runtime
+    from partita.traffic import Traffic
 
 
 class Matrix:
     """A matrix that a script gave. It never changes, and can be the input of another script."""
 
-    def __init__(self, block: Block) -> None:
-        self._block = block
+    def __init__(self, stored: Block | PartitionedMatrix, runtime: Runtime) -> None:
+        self._stored = stored
+        self._runtime = runtime
 
     @property
     def shape(self) -> Shape:
-        return self._block.shape
+        return self._stored.shape
 
-    def __partita_block__(self) -> Block:
-        """The shared block, which is how every kind of matrix passes to the others."""
-        return self._block
+    def __partita_block__(self) -> Block | PartitionedMatrix:
+        """The shared cells, which is how every kind of matrix passes to the others."""
+        return self._stored
+
+    def _own_block(self) -> Block:
+        """The caller asked for all of it, so the budget does not apply."""
+        stored: Any = self._stored
+        return stored.copy() if is_matrix(stored) else stored.collect()
 
     def toNumPy(self) -> Dense:
         """A dense, 2-D array of doubles that the caller owns."""
-        return to_dense(self._block) if is_sparse(self._block) else self._block.copy()
+        return to_dense(self._own_block())
 
     def toSciPy(self) -> Any:
         """A `csr_array` that the caller owns."""
         from scipy.sparse import csr_array
 
-        return csr_array(self._block, copy=True)
+        return csr_array(self._own_block())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
@@ -73,8 +84,9 @@ class Frame:
 class MLResults:
     """The outputs of one run. Scalars are plain Python values, and a DML list is a list or a dict."""
 
-    def __init__(self, values: Mapping[str, Value]) -> None:
-        self._values = {name: _to_python(value) for name, value in values.items()}
+    def __init__(self, values: Mapping[str, Value], runtime: Runtime, traffic: Traffic) -> None:
+        self.traffic = traffic
+        self._values = {name: _to_python(value, runtime) for name, value in values.items()}
 
     def get(self, *outputs: str) -> Any:
         """One output's value, or a list of several in the order asked for."""
@@ -93,13 +105,13 @@ class MLResults:
         return f"MLResults({', '.join(f'{name}={value!r}' for name, value in self._values.items())})"
 
 
-def _to_python(value: Value) -> Any:
+def _to_python(value: Value, runtime: Runtime) -> Any:
     if isinstance(value, ValueList):
-        items = [_to_python(item) for item in value.items]
+        items = [_to_python(item, runtime) for item in value.items]
         return dict(zip(value.names, items, strict=True)) if value.names and all(value.names) else items
     if isinstance(value, frames.Frame):
         return Frame(value)
-    return Matrix(value) if is_matrix(value) else value
+    return value if isinstance(value, Scalar) else Matrix(value, runtime)
 
 
 def to_scalar(value: Any) -> Scalar | None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from partita.blocks.errors import PartitaError, Source
+from partita.context.refused import pydml
 from partita.language.script_path import decode_script, find_script, folder_of, read_script
 
 if TYPE_CHECKING:
@@ -16,14 +17,6 @@ if TYPE_CHECKING:
 _URL_SCHEMES = ("http://", "https://")
 _URL_SECONDS = 60
 _UNNAMED = "<script>"
-
-
-def pydml(*arguments: Any, **named: Any) -> NoReturn:
-    """Refused: only DML itself is supported."""
-    raise NotImplementedError("PyDML is not supported: write the script in DML, and load it with dml()")
-
-
-pydmlFromFile = pydmlFromResource = pydmlFromUrl = pydml
 
 
 class Script:
@@ -185,7 +178,7 @@ def dmlFromResource(resourcePath: str) -> Script:
 def _load(text: str, form: str) -> tuple[Source, Place | None]:
     """The script, and the folder that holds it."""
     if form == "auto":
-        is_place = text.endswith(".dml") and "\n" not in text
+        is_place = text.endswith((".dml", ".pydml")) and "\n" not in text
         form = "string" if not is_place else "url" if text.startswith(_URL_SCHEMES) else "file"
     try:
         match form:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 # A file or folder, on disk or in a jar.
 Place: TypeAlias = "Path | zipfile.Path"
 
+NO_PYDML = "PyDML is not supported: write the script in DML"
+
 _APACHE_JARS = {"systemds": "SystemDS.jar", "systemml": "systemml-java/systemml-*[0-9].jar"}
 _SHIPPED = Path(__file__).parent.parent
 
@@ -29,6 +31,8 @@ def read_script(file: Place) -> Source:
 
 
 def decode_script(name: str, data: bytes) -> Source:
+    if name.endswith(".pydml"):
+        raise PartitaError(f"{name}: {NO_PYDML}")
     try:
         return Source(name, data.decode("utf-8-sig").replace("\r\n", "\n"))
     except UnicodeDecodeError as error:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
 from partita.blocks.errors import PartitaError, Source
 from partita.dataset.runtime import Runtime
-from partita.engines.threads import Threads
 from partita.language.dispatch import dispatcher
 from partita.language.indexing import Indexer
 from partita.language.scopes import Library, Scope, UserFunction
@@ -63,8 +62,7 @@ class Session:
         self.indexer = Indexer(self)
         self.print: Callable[[str], object] = _print
         # A report describes one thread's work.
-        engine = runtime.engine
-        self.workers = engine.workers if isinstance(engine, Threads) and report is None else 1
+        self.workers = runtime.threads.workers if report is None else 1
         self._helpers: list[Session] = []
         self._entries: dict[Hashable, Callable[..., Value]] = {}
         self._dispatchers: dict[Hashable, Callable[..., Value]] = {}
@@ -123,7 +121,7 @@ class Session:
     def _plain(self, value: Value) -> Value:
         if isinstance(value, ValueList):
             return ValueList([self._plain(item) for item in value.items], value.names)
-        return self.algebra.local(value) if is_matrix(value) else self.algebra.scalar(value)
+        return self.algebra.computed(value) if is_matrix(value) else self.algebra.scalar(value)
 
     def call(self, name: str, /, *values: Value, **named: Value) -> Value:
         """Call a native builtin or operator."""

@@ -10,8 +10,8 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import shape_text
 from partita.language.builtins.registry import builtin
 from partita.language.conversions import to_boolean, to_double, to_int
-from partita.language.kinds import DOUBLE, MATRIX, PENDING, Kind
-from partita.language.values import Scalar
+from partita.language.kinds import DOUBLE, LIST, MATRIX, PENDING, Kind
+from partita.language.values import Scalar, Value, ValueList
 
 if TYPE_CHECKING:
     from partita.language.session import Session
@@ -50,40 +50,26 @@ def one_cell_from_text(session: Session, x: str) -> Matrix:
 
 
 def _double_kind(operands: Sequence[Kind]) -> Kind:
-    return Kind(DOUBLE | PENDING if operands[0].flags & (PENDING | MATRIX) else DOUBLE)
+    return Kind(DOUBLE | PENDING if operands[0].flags & (PENDING | MATRIX | LIST) else DOUBLE)
+
+
+def _cast_item(session: Session, cast: str, items: ValueList) -> Value:
+    return session.call(cast, session.call("as.scalar", items))
 
 
 @builtin("as.double", kind=_double_kind)
-def as_double(x: float | LazyScalar) -> float | LazyScalar:
-    """A scalar as a double."""
-    return x
+def as_double(session: Session, x: float | LazyScalar | ValueList) -> float | LazyScalar:
+    """A scalar, or the one in a list of one, as a double."""
+    return _cast_item(session, "as.double", x) if isinstance(x, ValueList) else x
 
 
 @builtin("as.integer")
-def as_integer(x: int) -> int:
-    """A scalar as an int, truncated towards zero."""
-    return x
+def as_integer(session: Session, x: int | ValueList) -> int:
+    """A scalar, or the one in a list of one, as an int. It is truncated towards zero."""
+    return _cast_item(session, "as.integer", x) if isinstance(x, ValueList) else x
 
 
 @builtin("as.logical", "as.boolean")
-def as_boolean(x: bool) -> bool:
-    """A scalar as a boolean: a number is TRUE unless it is zero."""
-    return x
-
-
-@builtin("as.double")
-def double_from_text(x: str) -> float:
-    """The number that a string spells."""
-    return to_double(x)
-
-
-@builtin("as.integer")
-def int_from_text(x: str) -> int:
-    """The number that a string spells, truncated towards zero."""
-    return to_int(x)
-
-
-@builtin("as.logical", "as.boolean")
-def boolean_from_text(x: str) -> bool:
-    """The boolean or number that a string spells, as a boolean."""
-    return to_boolean(x)
+def as_boolean(session: Session, x: bool | ValueList) -> bool:
+    """A scalar, or the one in a list of one, as a boolean. A number is TRUE unless it is zero."""
+    return _cast_item(session, "as.logical", x) if isinstance(x, ValueList) else x

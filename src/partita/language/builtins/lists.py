@@ -66,24 +66,6 @@ def only_item(session: Session, items: ValueList) -> Scalar | LazyScalar:
     return item if isinstance(item, Scalar | LazyScalar) else session.call("as.scalar", item)
 
 
-@builtin("as.double")
-def only_double(session: Session, items: ValueList) -> float | LazyScalar:
-    """The scalar in a list of one, as a double."""
-    return session.call("as.double", only_item(session, items))
-
-
-@builtin("as.integer")
-def only_int(session: Session, items: ValueList) -> int:
-    """The scalar in a list of one, as an int."""
-    return session.call("as.integer", only_item(session, items))
-
-
-@builtin("as.logical", "as.boolean")
-def only_boolean(session: Session, items: ValueList) -> bool:
-    """The scalar in a list of one, as a boolean."""
-    return session.call("as.logical", only_item(session, items))
-
-
 @builtin("as.matrix")
 def list_as_matrix(session: Session, items: ValueList) -> Matrix:
     """The matrix in a list of one, or a list of numbers as a column."""

@@ -1,4 +1,4 @@
-"""Operators."""
+"""Arithmetic, comparison and logic, on numbers, matrices and strings."""
 
 from __future__ import annotations
 

@@ -16,18 +16,16 @@ from partita.language.syntax import (
     Call,
     Evaluate,
     Expression,
-    For,
     Statement,
     Variable,
     always_assigned,
-    assigned_by,
     own_expressions,
     statements_in,
     subexpressions,
     tested_name,
 )
 from partita.language.translation import python
-from partita.language.translation.dependencies import Sharing, find_sharing
+from partita.language.translation.dependencies import find_sharings
 from partita.language.translation.expressions import ExpressionTranslator
 from partita.language.translation.inference import UNSET, Inference, Variables, as_read
 from partita.language.translation.liveness import Liveness
@@ -61,14 +59,14 @@ class _Body:
         own = (expression for statement in statements_in(block) for expression in own_expressions(statement))
         expressions = list(subexpressions([*defaults, *own]))
         tested = {name for name in map(tested_name, expressions) if name is not None}
-        self._read = {expression.name for expression in expressions if isinstance(expression, Variable)}
+        read = {expression.name for expression in expressions if isinstance(expression, Variable)}
         self.inference = Inference(scope, session.arguments, tested)
         self.expressions = ExpressionTranslator(session, scope, self.inference)
 
         assigned = always_assigned(block)
         starting: dict[str, Value] = {name: Missing(f"'{name}' has no value") for name in tested}
         starting |= {name: Missing(reason) for name, reason in kept.items() if name not in assigned}
-        starting |= {name: value for name, value in CONSTANTS.items() if name in self._read}
+        starting |= {name: value for name, value in CONSTANTS.items() if name in read}
         self.variables: Variables = {}
         self.code: list[ast.stmt] = []
         for name, value in starting.items():
@@ -83,21 +81,9 @@ class _Body:
         self.inference.block(self._block, self.variables)
         liveness = Liveness(self._block, self.inference.heavy, self._kept, self.inference.skipped)
         self.code += python.drop(self.inference.heavy.intersection(self._parameters) - liveness.live_on_entry)
-        sharings = iterating.sharings if iterating else self._sharings()
+        sharings = iterating.sharings if iterating else find_sharings(self._block, self.inference, self._kept)
         journaled = iterating.sharing.updated if iterating else ()
         self.code += StatementTranslator(self.expressions, liveness, sharings, journaled).block(self._block)
-
-    def _sharings(self) -> dict[int, Sharing]:
-        loops = [s for s in statements_in(self._block) if isinstance(s, For) and s.parallel]
-        if not loops:
-            return {}
-        names = {
-            *self.variables,
-            *self._read,
-            *(n for s in statements_in(self._block) for n in assigned_by(s)),
-        }
-        liveness = Liveness(self._block, names, self._kept, self.inference.skipped)
-        return {id(loop): find_sharing(loop, self.inference, liveness) for loop in loops}
 
     def define(self, position: Position, result: ast.expr | None) -> Callable[..., Value]:
         parameters = [python.local(name) for name in self._parameters]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from partita.blocks.errors import PartitaError, Position
@@ -64,8 +64,18 @@ class Sharing(NamedTuple):
     older: set[str]  # the results that are also assigned above the loop
 
 
-def find_sharing(loop: For, inference: Inference, liveness: Liveness) -> Sharing:
-    """`liveness` must track every variable."""
+def find_sharings(block: list[Statement], inference: Inference, kept: Collection[str]) -> dict[int, Sharing]:
+    """By the `id` of each parfor in a body that has been followed, and that ends needing what is `kept`."""
+    statements = list(statements_in(block))
+    loops = [statement for statement in statements if isinstance(statement, For) and statement.parallel]
+    if not loops:
+        return {}
+    names = {*kept, *reads(e for statement in statements for e in own_expressions(statement))}
+    liveness = Liveness(block, names, kept, inference.skipped)
+    return {id(loop): _sharing(loop, inference, liveness) for loop in loops}
+
+
+def _sharing(loop: For, inference: Inference, liveness: Liveness) -> Sharing:
     analysis = _Analysis(loop, inference, liveness)
     check = loop.options.get("check")
     checked = check is None or (isinstance(check, Literal) and bool(check.value))
