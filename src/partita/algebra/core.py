@@ -22,6 +22,7 @@ from partita.graph.operation import Operation, Parameters
 from partita.graph.sparsity import TO_DENSE
 
 if TYPE_CHECKING:
+    from partita.dataset.matrix import PartitionedMatrix
     from partita.plan.planner import Planner
     from partita.plan.report import Report
 
@@ -55,6 +56,7 @@ class Algebra:
     def __exit__(self, *exception: Any) -> None:
         self._quiet.__exit__(*exception)
         self.graph.clear()
+        vars(self).pop("planner", None)
 
     @cached_property
     def planner(self) -> Planner:
@@ -131,7 +133,7 @@ class Algebra:
         node = self.graph.apply(op, inputs, parameters)
         node.position = node.position or self.locate()
         self.planner.compute([node])
-        return node.value
+        return LazyMatrix(node, self.graph.held) if node.is_partitioned else node.value
 
     def _keeps_zeros(self, op: Cellwise, inputs: tuple[Node, ...]) -> bool:
         """Whether the result is zero wherever the sparse inputs of its shape are."""
@@ -140,7 +142,8 @@ class Algebra:
         if op.annihilates or not stored or not all(stored):
             return op.annihilates and any(stored)
         self.planner.compute([node for node in inputs if node.shape != shape])
-        return not np.any(op.eager(*(0.0 if x.shape == shape else to_dense(x.value) for x in inputs)))
+        whole = self.planner.placement.whole
+        return not np.any(op.eager(*(0.0 if x.shape == shape else to_dense(whole(x)) for x in inputs)))
 
     def _known(self, value: Any) -> Any:
         """The plain value of a handle that has been computed, unless it belongs with large matrices."""
@@ -169,11 +172,25 @@ class Algebra:
             self.planner.compute(pending)
 
     def local(self, matrix: Matrix | LazyScalar) -> Block:
-        """The block of a matrix. It may be shared: do not change it."""
+        """The block of a matrix, gathered within the budget. It may be shared: do not change it."""
         if not isinstance(matrix, Lazy):
             return matrix
         self.force(matrix)
-        return matrix.node.value
+        return self.planner.placement.whole(matrix.node) if matrix.node.is_partitioned else matrix.node.value
+
+    def computed(self, matrix: Matrix) -> Matrix:
+        """The matrix with nothing pending: a block, unless it lives on the engine. Any algebra can use it."""
+        return matrix if self.lives_on_engine(matrix) else self.local(matrix)
+
+    def lives_on_engine(self, matrix: Matrix) -> bool:
+        """Computes the matrix, and says whether `partitioned` is then a better way to it than `local`."""
+        self.force(matrix)
+        return isinstance(matrix, LazyMatrix) and matrix.node.is_partitioned
+
+    def partitioned(self, matrix: Matrix, beside: PartitionedMatrix | None = None) -> PartitionedMatrix:
+        """The matrix on the engine, with its rows `beside` those of another if one is given."""
+        self.force(matrix)
+        return self.planner.placement.partitioned(self.node(matrix), beside.bounds if beside else None)
 
     def dense(self, matrix: Matrix) -> Dense:
         return to_dense(self.local(matrix))
@@ -188,8 +205,10 @@ class Algebra:
             return self._known(LazyScalar(matrix.node, self.graph.held))
         return float(matrix[0, 0])
 
-    def release(self, matrix: Matrix) -> Block:
-        """A block that outlives the run: computed, and copied if it is a view of a borrowed input."""
+    def release(self, matrix: Matrix) -> Block | PartitionedMatrix:
+        """A matrix that outlives the run: computed, and copied if it is a view of a borrowed input."""
+        if self.lives_on_engine(matrix):
+            return self.node(matrix).value
         block = self.local(matrix)
         cells: Any = block.data if is_sparse(block) else block
         return block if cells.flags.writeable else block.copy()

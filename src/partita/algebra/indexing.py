@@ -12,7 +12,7 @@ from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, from_sparse, is_sparse, shape_text, to_dense
 from partita.graph.nodes import pending_under
-from partita.graph.structure import COLUMNS, TRANSPOSE
+from partita.graph.structure import COLUMNS, ROWS, TRANSPOSE
 
 if TYPE_CHECKING:
     from partita.algebra.core import Algebra
@@ -37,6 +37,9 @@ def read(algebra: Algebra, matrix: Matrix, top: int, bottom: int, left: int, rig
             some_rows = algebra.planner.compute_rows(node, range(top, bottom))
             if some_rows is not None:
                 return read(algebra, some_rows, 0, bottom - top, left, right)
+        if algebra.lives_on_engine(matrix):
+            band = algebra.computed(algebra.apply(ROWS, matrix, parameters=(top, bottom)))
+            return read(algebra, band, 0, bottom - top, left, right)
     block = algebra.local(matrix)
     part = block[top:bottom, left:right]
     if type(block) is not np.ndarray:
@@ -80,8 +83,13 @@ def _is_owned(box: list[Any]) -> bool:
 
 def write(
     algebra: Algebra, box: list[Any], top: int, bottom: int, left: int, right: int, value: Matrix | Number
-) -> Block:
+) -> Matrix:
     """The boxed matrix with a rectangle replaced: changed in place if the box is its only holder."""
+    if type(box[0]) is LazyMatrix and _is_beyond_driver(algebra, box[0]):
+        from partita.algebra import partitioned_writes
+
+        _check_fit(value, (bottom - top, right - left))
+        return partitioned_writes.write(algebra, box.pop(), top, bottom, left, right, value)
     cells: Any = value
     if type(value) is not float:
         cells = _cells(algebra, value, (bottom - top, right - left))
@@ -100,14 +108,23 @@ def write(
     return target
 
 
+def _is_beyond_driver(algebra: Algebra, matrix: LazyMatrix) -> bool:
+    """A loop of writes is far cheaper on the driver, so a matrix comes there if the budget has room."""
+    node, runtime = matrix.node, algebra.runtime
+    away = node.value is None or node.is_partitioned
+    return away and node.large and not (runtime.driver_bytes and runtime.has_room(node.bytes))
+
+
 def _cells(algebra: Algebra, value: Any, shape: tuple[int, int]) -> Block | float:
-    if not is_matrix(value):
-        return float(algebra.scalar(value))
-    if value.shape != shape:
+    _check_fit(value, shape)
+    return algebra.local(value) if is_matrix(value) else float(algebra.scalar(value))
+
+
+def _check_fit(value: Any, shape: tuple[int, int]) -> None:
+    if is_matrix(value) and value.shape != shape:
         raise PartitaError(
             f"cannot assign a {shape_text(value.shape)} matrix to a {shape_text(shape)} part of a matrix"
         )
-    return algebra.local(value)
 
 
 def _finish_small_readers(algebra: Algebra, target: Dense) -> None:

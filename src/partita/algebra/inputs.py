@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from partita.algebra.values import Matrix, handle
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, from_sparse
 
 _REAL_KINDS = "biuf"
 
 
-def borrow(value: Any) -> Block:
+def borrow(value: Any) -> Matrix:
     """A matrix value for an array, a pandas frame or series, or a SciPy matrix. One dimension is a column.
 
     Row-major doubles are shared through a read-only view; anything else is converted once.
     """
+    if type(value).__name__ == "PartitionedMatrix":
+        return handle(value)
     pandas, scipy_sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
     if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
         value = _from_pandas(pandas.DataFrame(value))

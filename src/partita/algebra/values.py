@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from partita.blocks.matrices import Block, is_sparse
-from partita.graph.nodes import Node
+from partita.graph.nodes import Node, partitioned_leaf
 
 
 class Lazy:
@@ -38,6 +38,11 @@ class LazyScalar(Lazy):
 
 Matrix: TypeAlias = "Block | LazyMatrix"
 Number: TypeAlias = bool | int | float | LazyScalar
+
+
+def handle(value: Any) -> Matrix:
+    """The matrix value for a block or a PartitionedMatrix."""
+    return value if is_matrix(value) else LazyMatrix(partitioned_leaf(value), {})
 
 
 def is_matrix(value: object) -> bool:

@@ -41,6 +41,10 @@ def to_dense(block: Block) -> Dense:
     return block if isinstance(block, np.ndarray) else block.toarray()
 
 
+def all_finite(block: Any) -> bool:
+    return bool(np.isfinite(block.data if is_sparse(block) else block).all())
+
+
 def from_sparse(matrix: Any) -> Block:
     """The block for a SciPy matrix that the caller gives up: it may be changed in place."""
     from scipy.sparse import csr_array

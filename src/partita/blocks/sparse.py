@@ -29,16 +29,15 @@ class SparseRows:
         return csr_array(arrays, shape=(len(self.indptr) - 1, self.cols))
 
 
-def by_row(block: Sparse) -> SparseRows:
-    indptr = np.ascontiguousarray(block.indptr, block.indices.dtype)
-    return SparseRows(
-        indptr, np.ascontiguousarray(block.indices), np.ascontiguousarray(block.data), block.shape[1]
-    )
+def by_row(block: Sparse, index_size: int) -> SparseRows:
+    indptr, indices = (np.require(x, f"i{index_size}", ["C", "A"]) for x in (block.indptr, block.indices))
+    return SparseRows(indptr, indices, np.require(block.data, None, ["C", "A"]), block.shape[1])
 
 
-def index_size(block: Any) -> int:
-    """The bytes of one index, or 0 for a dense block."""
-    return block.indices.itemsize if is_sparse(block) else 0
+def as_csr(block: Block) -> Sparse:
+    from scipy.sparse import csr_array
+
+    return block if is_sparse(block) else csr_array(block)
 
 
 def stored_rows(block: Sparse) -> Any:

@@ -21,3 +21,10 @@ def scalar_text(value: bool | int | float | str) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     return double_text(value) if isinstance(value, float) else str(value)
+
+
+def bytes_text(count: float) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return f"{count:.0f} bytes"

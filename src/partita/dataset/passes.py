@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from partita.blocks.matrices import Dense
 from partita.blocks.sparse import SparseRows
-from partita.engines import Engine, Part, Partial
+
+Item = TypeVar("Item")
+Run = TypeVar("Run", bound=Sequence[Any])
 
 _USUAL_PARTITIONS = 32
 # Work is counted in cells read. Less is not worth waking a thread for; more would delay Ctrl-C.
@@ -33,15 +35,17 @@ def partition_bounds(rows: range, work_per_row: float, partial_cells: int, tile_
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def run_pass(
-    engine: Engine,
-    task: Callable[[Part], Partial],
-    partitions: Sequence[Part],
-    merge: Callable[[Partial, Partial], Partial],
-) -> Partial:
-    """Map a picklable task over at least one partition, and fold the partials in a tree fixed by index."""
-    partials = engine.map(task, partitions)
-    while len(partials) > 1:
-        merged = [merge(a, b) for a, b in zip(partials[0::2], partials[1::2], strict=False)]
-        partials = merged + partials[2 * len(merged) :]
-    return partials[0]
+def halves(run: Run) -> tuple[Run, Run]:
+    middle = (len(run) + 1) // 2
+    return run[:middle], run[middle:]  # type: ignore[return-value]
+
+
+def fold(run: Sequence[Item], partial_of: Callable[[Item], Any], merge: Callable[[Any, Any], Any]) -> Any:
+    """Merge partials in a tree that the count alone fixes, so any number of workers gives the same bits.
+
+    A partial of None counts for nothing.
+    """
+    if len(run) == 1:
+        return partial_of(run[0])
+    first, second = (fold(half, partial_of, merge) for half in halves(run))
+    return second if first is None else first if second is None else merge(first, second)

@@ -1,4 +1,4 @@
-"""The engine that runs tasks on this process's threads."""
+"""Running a task for many items on this process's threads."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
-
-from partita.engines import Part, Partial
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
+
+Part = TypeVar("Part")
+Partial = TypeVar("Partial")
 
 
 def usable_cores() -> int:

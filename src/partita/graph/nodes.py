@@ -8,7 +8,7 @@ import struct
 import weakref
 from collections.abc import Iterable
 from hashlib import blake2b
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from partita.blocks.matrices import Block, Shape
 from partita.graph.cellwise import Cellwise
 from partita.graph.operation import Kind, Operation, Parameters
 from partita.graph.structure import SAME, TRANSPOSE
+
+if TYPE_CHECKING:
+    from partita.dataset.matrix import PartitionedMatrix
 
 _REMEMBERED_RESULTS = 512
 _REMEMBERED_BYTES = 128 << 20
@@ -41,6 +44,7 @@ class Node:
         "__weakref__",
         "aligned",
         "as_written",
+        "copy",
         "depth",
         "fallback",
         "inputs",
@@ -65,7 +69,8 @@ class Node:
         self.op: Operation = SAME
         self.inputs: tuple[Node, ...] = ()
         self.parameters: Parameters = ()
-        self.value: Block | None = None
+        self.value: Any = None  # a block, or a PartitionedMatrix
+        self.copy: PartitionedMatrix | None = None  # of a block, on the engine
         self.position: Position | None = None
         self.depth = 0
         self.sources: frozenset[Key] = _NO_SOURCES  # keys of the large blocks that it keeps alive
@@ -89,16 +94,30 @@ class Node:
     def is_sparse(self) -> bool:
         """A pending node is dense unless it transposes a sparse one: no other sparse result is deferred."""
         if self.value is not None:
-            return type(self.value) is not np.ndarray
+            return type(self.value) is not np.ndarray and self.value.nnz is not None
         return self.op.is_view and self.shape[1] > 1 and self.inputs[0].is_sparse
+
+    @property
+    def is_partitioned(self) -> bool:
+        return hasattr(self.value, "parts")  # not isinstance: most runs never load that class
+
+    @property
+    def partitions(self) -> PartitionedMatrix | None:
+        return self.value if self.is_partitioned else self.copy
+
+    @property
+    def index_size(self) -> int:
+        """The bytes of an index into its stored cells, or 0 if it is dense."""
+        if not self.is_sparse:
+            return 0
+        return self.value.indices.itemsize if not self.is_partitioned else 4 if self.shape[1] < 2**31 else 8
 
     @property
     def nonzeros(self) -> int:
         """How many cells it stores."""
         if not self.is_sparse:
             return self.size
-        stored: Any = self.value
-        return self.inputs[0].nonzeros if stored is None else stored.nnz
+        return self.inputs[0].nonzeros if self.value is None else self.value.nnz
 
     def settle(self) -> None:
         """Fix how the node runs. Only work on large matrices goes into passes."""
@@ -125,7 +144,7 @@ class Node:
     def work(self) -> float:
         return self.op.work([operand.row_cells() for operand in self.inputs], self.shape)
 
-    def store(self, value: Block) -> None:
+    def store(self, value: Block | PartitionedMatrix) -> None:
         self.value = value
         self.depth = 0
         self.settled = True
@@ -152,6 +171,19 @@ def pending_under(roots: Iterable[Node]) -> list[Node]:
     return order
 
 
+_tokens_given = itertools.count()  # shared, since a stored node may pass from one graph to another
+
+
+def _new_token() -> Key:
+    return struct.pack("<8sq", b"block", next(_tokens_given))
+
+
+def partitioned_leaf(matrix: PartitionedMatrix) -> Node:
+    node = Node(_new_token(), matrix.shape, Layout.ROWS)
+    node.store(matrix)
+    return node
+
+
 class Graph:
     """Builds nodes, so that an expression written twice is one node, or one remembered result."""
 
@@ -160,7 +192,6 @@ class Graph:
         self.held: dict[int, Node] = {}  # pending nodes that the program can still use, oldest first
         self._nodes: weakref.WeakValueDictionary[bytes, Node] = weakref.WeakValueDictionary()
         self._tokens: dict[int, tuple[weakref.ref[Any], bytes]] = {}
-        self._next_token = itertools.count()
         self._results: dict[bytes, Node] = {}
         self._result_bytes = 0
 
@@ -172,7 +203,7 @@ class Graph:
         """The leaf for a block. Its token lasts until the block is freed or `forget` is called."""
         address, tokens = id(block), self._tokens
         if address not in tokens:
-            token = struct.pack("<8sq", b"block", next(self._next_token))
+            token = _new_token()
             tokens[address] = weakref.ref(block, lambda _: tokens.pop(address, None)), token
         key = tokens[address][1]
         large = block.shape[0] * block.shape[1] > self.lazy_cells
@@ -223,13 +254,14 @@ class Graph:
                 return Layout.ROWS
         return Layout.SMALL
 
-    def remember(self, node: Node) -> None:
+    def remember(self, node: Node, room: int) -> None:
         """Keep a computed node for a while, so that writing its expression again finds it."""
-        if node.bytes > _REMEMBERED_BYTES or node.key in self._results:
+        room = min(room, _REMEMBERED_BYTES)
+        if node.bytes > room or node.key in self._results:
             return
         self._results[node.key] = node
         self._result_bytes += node.bytes
-        while self._result_bytes > _REMEMBERED_BYTES or len(self._results) > _REMEMBERED_RESULTS:
+        while self._result_bytes > room or len(self._results) > _REMEMBERED_RESULTS:
             self._result_bytes -= self._results.pop(next(iter(self._results))).bytes
 
     def clear(self) -> None:

@@ -11,7 +11,6 @@ from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text
 from partita.graph.operation import Kind, Operand, Operation
-from partita.graph.products import MATMUL as MATMUL
 from partita.kernels.copy import copy_columns
 from partita.kernels.ir import Target
 from partita.kernels.stage import Recipe
@@ -108,7 +107,7 @@ class Columns(Operation):
 
 
 class Rows(Operation):
-    """The rows from `start` up to `stop`, counted from 0. Rules use it to split a small factor."""
+    """The rows from `start` up to `stop`, counted from 0."""
 
     @staticmethod
     def eager(x: Dense, start: int, stop: int) -> Dense:
@@ -117,6 +116,10 @@ class Rows(Operation):
     def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
         start, stop = parameters
         return stop - start, shapes[0][1]
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        start, stop = parameters
+        return from_sparse(blocks[0][start:stop])
 
 
 class Generator(Operation):

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Node, pending_under
 from partita.graph.operation import Kind
 
 STORE_COST = 3.0  # of writing a cell to fresh memory, in units of reading one
+_SPILL_COST = 100.0  # of writing it to disk, with a margin for reading it back
 _NARROW = 4
 _HEAVIEST_RIDER = 16  # work over this many times its scan gains nothing from sharing the scan
 
@@ -72,7 +74,7 @@ def _rides(node: Node, own: Scan, shared: Scan, held: Collection[Node]) -> bool:
     return small and node.work() <= _HEAVIEST_RIDER * widest
 
 
-def next_cut(order: Sequence[Node], whole: Sequence[Node], held: Collection[Node], memory: int) -> Cut:
+def next_cut(order: Sequence[Node], whole: Sequence[Node], held: Collection[Node], runtime: Runtime) -> Cut:
     """The pass to run next. `whole` are the nodes whose values are needed now; some of them are ready."""
     scans = ready_scans(order)
     roots, scan = _cheapest_group([node for node in whole if node in scans], scans)
@@ -85,11 +87,13 @@ def next_cut(order: Sequence[Node], whole: Sequence[Node], held: Collection[Node
     stored = {node: "its value is needed whole" for node in roots if node.kind is Kind.ROW_LOCAL}
     stored |= {node: "it is narrow and a variable holds it" for node in riders if node.kind is Kind.ROW_LOCAL}
     later = {operand for node in order if node not in inside for operand in node.inputs}
-    virtual = _choose_stored(members, later.union(held), stored, memory)
+    virtual = _choose_stored(members, later.union(held), stored, runtime)
     return Cut(members, riders, stored, virtual)
 
 
-def _choose_stored(members: list[Node], later: set[Node], stored: dict[Node, str], memory: int) -> list[Node]:
+def _choose_stored(
+    members: list[Node], later: set[Node], stored: dict[Node, str], runtime: Runtime
+) -> list[Node]:
     """Add to `stored` the nodes that are needed later and dear to compute again; return the other such.
 
     A wide node is stored once the work spent on it exceeds the cost of storing it, which is never
@@ -111,11 +115,10 @@ def _choose_stored(members: list[Node], later: set[Node], stored: dict[Node, str
         if node in later and node not in stored:
             saving = max(0.0, work + sum([source.row_cells() for source in scan]) - width)
             node.spent = spent + saving
-            if 2 * 8 * node.size > memory:
-                virtual.append(node)
-            elif width <= _NARROW and saving >= width:
+            spills = 2 * node.bytes > runtime.memory and not runtime.on_cluster
+            if width <= _NARROW and saving >= width:
                 stored[node] = "it is narrow and is needed again"
-            elif node.spent >= STORE_COST * width:
+            elif node.spent >= (_SPILL_COST if spills else STORE_COST) * width:
                 stored[node] = "computing it again has come to cost more than storing it"
             else:
                 virtual.append(node)

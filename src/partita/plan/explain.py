@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from partita.blocks.errors import Position
 from partita.blocks.matrices import Shape, shape_text
+from partita.blocks.spelling import bytes_text
 from partita.graph.nodes import Node
 from partita.graph.operation import Kind, Operation
 from partita.plan.rewriting import RULES
@@ -15,15 +16,9 @@ if TYPE_CHECKING:
     from partita.plan.cutting import Cut
     from partita.plan.lowering import Lowered
     from partita.plan.program import Binding
+    from partita.plan.sweeps import Ran
 
 _LONGEST_LINE = 90
-
-
-def bytes_text(count: float) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= size:
-            return f"{count / size:,.1f} {unit}"
-    return f"{count:.0f} bytes"
 
 
 def line_text(position: Position) -> str:
@@ -55,7 +50,7 @@ def _section(title: str, lines: Sequence[str]) -> list[str]:
 class PassPlan:
     """The description of a pass, written before its nodes are computed and let go of their inputs."""
 
-    def __init__(self, cut: Cut, binding: Binding, lowered: Lowered, rows: int, partitions: int) -> None:
+    def __init__(self, cut: Cut, binding: Binding, lowered: Lowered, rows: int, ran: Ran) -> None:
         self.rows = rows
         self.runs = 0
         self.seconds = 0.0
@@ -63,7 +58,7 @@ class PassPlan:
         results = [*binding.reductions, *binding.kept]
         numpy_stages = len(lowered.stages) - len(lowered.calls)
         how = (
-            f"{_count(partitions, 'partition')}, tiles of {_count(min(rows, lowered.tile_rows), 'row')}, "
+            f"{_count(ran.partitions, 'partition')}, tiles of {_count(min(rows, lowered.tile_rows), 'row')}, "
             f"{_count(len(lowered.calls), 'native loop')}, {_count(numpy_stages, 'NumPy step')}"
         )
         self.lines = [
@@ -74,7 +69,7 @@ class PassPlan:
             *_section("fuses", [", ".join(node.op.name for node in cut.members)]),
             *_section("gives", [_named(node) for node in results]),
             *_section("rewrites", _rewrites(rule for node in cut.members for rule in node.rules)),
-            *_section("runs as", [how]),
+            *_section("runs as", [how, ran.where]),
             *_section("why", _reasons(cut, results)),
         ]
 
@@ -112,13 +107,24 @@ class DirectStep:
         self.text = f"{op.name}({', '.join(map(shape_text, shapes))}) -> {shape_text(shape)}"
 
 
-def plan_text(passes: Sequence[PassPlan], direct: Sequence[DirectStep], total_passes: int) -> str:
+def move_text(node: Node, how: str, why: str) -> str:
+    return (
+        f"a {_size(node)} matrix{f' of line {node.position.line}' if node.position else ''} is {how}: {why}"
+    )
+
+
+def plan_text(
+    passes: Sequence[PassPlan], direct: Sequence[DirectStep], moves: Mapping[str, int], total_passes: int
+) -> str:
     lines = [f"Plan: {total_passes:,} pass{'es' * (total_passes != 1)} over large matrices"]
     for number, plan in enumerate(passes, 1):
         title = f"Pass {number}: {_count(plan.rows, 'row')}, {_count(plan.runs, 'run')}, {plan.seconds:.3f} s"
         lines += ["", title, *plan.lines]
     if unlisted := total_passes - sum(plan.runs for plan in passes):
         lines += ["", f"{unlisted:,} more, of other forms, are not listed."]
+    if moves:
+        lines += ["", "Between the driver and the engine:"]
+        lines += [f"  {text} ({_count(times, 'time')})" for text, times in moves.items()]
     if direct:
         lines += ["", "Run directly by NumPy, because the matrices are small or are needed whole:"]
     by_line: dict[str, list[DirectStep]] = {}

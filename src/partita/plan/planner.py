@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import partita.plan.rules  # noqa: F401  (declares the rules)
-from partita.blocks import sparse
-from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dense
-from partita.dataset.passes import Partition, partition_bounds, run_pass
+from partita.blocks.matrices import Dense, all_finite, shape_text
 from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Graph, Node, pending_under
 from partita.graph.operation import Kind
@@ -22,9 +16,9 @@ from partita.graph.products import CROSS
 from partita.graph.sparsity import COORDINATES
 from partita.graph.structure import IF_FINITE, TRANSPOSE
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
-from partita.plan.program import describe
+from partita.plan.placement import Placement
 from partita.plan.rewriting import settle, undo_finite_only
-from partita.plan.task import Task
+from partita.plan.sweeps import sweep, too_large
 
 if TYPE_CHECKING:
     from partita.plan.report import Report
@@ -39,6 +33,7 @@ class Planner:
         self.graph = graph
         self.runtime = runtime
         self.report = report
+        self.placement = Placement(runtime, report)
 
     def compute(self, targets: Sequence[Node]) -> None:
         while targets := [node for node in targets if node.value is None]:
@@ -48,7 +43,7 @@ class Planner:
         """Some rows of a pending node, or None if it is better, or has become better, to store it."""
         while True:
             order, _ = self._survey([node])
-            if node.kind is not Kind.ROW_LOCAL or node.op.stores_eagerly:
+            if node.kind is not Kind.ROW_LOCAL or self._fills_at_once(node):
                 return None
             scans = ready_scans(order)
             if node in scans:
@@ -59,7 +54,13 @@ class Planner:
         node.spent += (len(rows) * work + _PASS_OVERHEAD) / node.shape[0]
         if node.spent >= STORE_COST * node.shape[1] and 2 * 8 * node.size <= self.runtime.memory:
             return None
-        return self._sweep(Cut(members, [], {node: "only some of its rows are needed"}, []), rows)[node]
+        if not self.runtime.has_room(int(8 * len(rows) * (read_cost(scans[node]) + node.shape[1]))):
+            return None
+        cut = Cut(members, [], {node: "only some of its rows are needed"}, [])
+        return sweep(self.placement, cut, rows, on_driver=True)[node]
+
+    def _fills_at_once(self, node: Node) -> bool:
+        return node.op.stores_eagerly and self.runtime.has_room(node.bytes)
 
     def _survey(self, targets: Sequence[Node]) -> tuple[list[Node], set[Node]]:
         """All pending nodes that may still be needed, settled, and those that the program holds."""
@@ -82,63 +83,58 @@ class Planner:
         needed = pending_under(targets)
         whole = {*targets, *_needed_whole(needed)}
         for node in needed:
-            direct = node.kind is Kind.GATHER or (node.op.stores_eagerly and node in whole)
+            direct = node.kind is Kind.GATHER or (node in whole and self._fills_at_once(node))
             if direct and all(operand.value is not None for operand in node.inputs):
-                if node.op is IF_FINITE and not _is_finite(node.inputs[0].value):
+                if node.op is IF_FINITE and not _is_finite(node.inputs[0]):
                     undo_finite_only(node)
                     return
                 self._evaluate(node)
         if waiting := [node for node in needed if node.value is None and node in whole]:
-            cut = next_cut([node for node in order if node.value is None], waiting, held, self.runtime.memory)
+            cut = next_cut([node for node in order if node.value is None], waiting, held, self.runtime)
             last = cut.members[-1]
             rows = (last.inputs[0] if last.kind is Kind.REDUCE else last).shape[0]
-            for node, value in self._sweep(cut, range(rows)).items():
+            for node, value in sweep(self.placement, cut, range(rows)).items():
                 self._store(node, value)
 
     def _evaluate(self, node: Node) -> None:
         started = time.perf_counter()
-        try:
-            value = node.op.evaluate([operand.value for operand in node.inputs], *node.parameters)
-        except MemoryError:
-            raise _too_large(node) from None
+        value = None
+        if node.large or any(operand.is_partitioned for operand in node.inputs):
+            value = self._on_engine(node)
+        if value is None:
+            blocks = [self.placement.whole(operand) for operand in node.inputs]
+            try:
+                value = node.op.evaluate(blocks, *node.parameters)
+            except MemoryError:
+                raise too_large(node) from None
         if self.report is not None:
-            self.report.ran_whole(node, time.perf_counter() - started)
+            self.report.ran_whole(node, value, time.perf_counter() - started)
         self._store(node, value)
 
-    def _store(self, node: Node, value: Block) -> None:
+    def _on_engine(self, node: Node) -> Any:
+        """The value of a node that no pass runs, unless the driver can and should compute it."""
+        sparse = [operand.is_sparse for operand in node.inputs]
+        follows_inputs = any(sparse) and not node.op.defers_sparse([x.shape for x in node.inputs], sparse)
+        size = sum(operand.bytes for operand in node.inputs) if follows_inputs else node.bytes
+        here = node.op.is_view or node.op.stores_eagerly or self.runtime.stays_on_driver(size)
+        if here and not any(operand.is_partitioned for operand in node.inputs):
+            return None
+        from partita.plan.across import on_engine
+
+        value = on_engine(self.placement, node)
+        if value is None and not follows_inputs and not node.op.is_view:
+            self.runtime.check_fits(size, f"the {shape_text(node.shape)} result of {node.op.name}")
+        return value
+
+    def _store(self, node: Node, value: Any) -> None:
         # Other large results are cheap to compute again, and keeping them would crowd these out.
         dear = node.op in _DEAR or (node.op is TRANSPOSE and node.is_sparse)
         worth_finding = dear or not node.large
         node.store(value)
+        if not node.large:
+            self.placement.whole(node)
         if worth_finding:
-            self.graph.remember(node)
-
-    def _sweep(self, cut: Cut, rows: range) -> dict[Node, Dense]:
-        started = time.perf_counter()
-        program, binding = describe(cut.members, list(cut.stored))
-        task = Task(program, [to_dense(node.value) for node in binding.parameters], self.runtime.native)
-        lowered = task.lowered
-        lowering = time.perf_counter() - started
-        inputs = [_by_row(node) for node in binding.sources]
-        outputs = [_allocate(node, len(rows)) for node in binding.kept]
-        work = read_cost(frozenset(binding.sources)) + sum([node.work() for node in cut.members])
-        work += STORE_COST * sum([node.shape[1] for node in binding.kept])
-        partial_cells = sum([node.size for node in binding.reductions])
-        partitions = [
-            Partition(
-                run.start,
-                run.stop,
-                tuple([block[run.start : run.stop] for block in inputs]),
-                tuple([block[run.start - rows.start : run.stop - rows.start] for block in outputs]),
-            )
-            for run in partition_bounds(rows, work, partial_cells, lowered.tile_rows)
-        ]
-        with _sharing_cores(lowered.uses_numpy and len(partitions) > 1):
-            partials = run_pass(self.runtime.engine, task, partitions, task.merge)
-        if self.report is not None:
-            seconds = time.perf_counter() - started
-            self.report.ran_pass(cut, binding, lowered, len(rows), len(partitions), seconds, lowering)
-        return dict(zip([*binding.kept, *binding.reductions], [*outputs, *partials], strict=True))
+            self.graph.remember(node, self.runtime.memory // 16)
 
 
 def _needed_whole(needed: Sequence[Node]) -> Iterator[Node]:
@@ -149,35 +145,6 @@ def _needed_whole(needed: Sequence[Node]) -> Iterator[Node]:
         yield from (operand for operand, by_row in zip(node.inputs, node.aligned, strict=True) if not by_row)
 
 
-def _is_finite(block: Any) -> bool:
-    return bool(np.isfinite(block.data if is_sparse(block) else block).all())
-
-
-def _by_row(node: Node) -> Dense | sparse.SparseRows:
-    """A stored node's block as kernels need it: row-major and aligned. Only its layout changes."""
-    block: Any = node.value
-    if node.is_sparse:
-        return sparse.by_row(block)
-    if not (block.flags.c_contiguous and block.flags.aligned):
-        block = node.value = block.copy()
-    return block
-
-
-def _too_large(node: Node) -> PartitaError:
-    size = f"{shape_text(node.shape)} matrix ({8 * node.size / 1e9:,.1f} GB)"
-    return PartitaError(f"there is not enough memory for this {size}", node.position)
-
-
-def _allocate(node: Node, rows: int) -> Dense:
-    try:
-        return np.empty((rows, node.shape[1]))
-    except MemoryError:
-        raise _too_large(node) from None
-
-
-def _sharing_cores(calls_blas: bool) -> AbstractContextManager[None]:
-    if not calls_blas:
-        return nullcontext()
-    from partita.kernels.blas import one_blas_thread
-
-    return one_blas_thread
+def _is_finite(node: Node) -> bool:
+    value: Any = node.value
+    return value.is_finite() if node.is_partitioned else all_finite(value)

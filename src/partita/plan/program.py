@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from partita.blocks.matrices import Shape
-from partita.blocks.sparse import index_size
 from partita.graph.nodes import Node
 from partita.graph.operation import Kind, Operand, Operation, Parameters
 
@@ -79,7 +78,7 @@ def describe(members: Sequence[Node], kept: Sequence[Node]) -> tuple[Program, Bi
         partial_rows = node.shape[0] if node.kind is Kind.REDUCE else 0
         steps.append(Step(node.op, tuple(inputs), node.parameters, node.shape[1], partial_rows))
     program = Program(
-        tuple([Operand(1, node.shape[1], index_size(node.value)) for node in sources]),
+        tuple([Operand(1, node.shape[1], node.index_size) for node in sources]),
         tuple([node.shape for node in parameters]),
         tuple(steps),
         tuple([by_row[node] for node in kept]),

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from partita.blocks.errors import Position, Source
 from partita.blocks.matrices import Shape
-from partita.plan.explain import DirectStep, PassPlan, bytes_text, line_text, plan_text
+from partita.blocks.spelling import bytes_text
+from partita.plan.explain import DirectStep, PassPlan, line_text, move_text, plan_text
 
 if TYPE_CHECKING:
     from partita.graph.nodes import Node
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from partita.plan.cutting import Cut
     from partita.plan.lowering import Lowered
     from partita.plan.program import Binding
+    from partita.plan.sweeps import Ran
 
 Line = tuple[Source, int]
 
@@ -32,6 +34,7 @@ class Report:
         self.rules: Counter[str] = Counter()
         self._plans: dict[Any, PassPlan] = {}
         self._direct: dict[tuple[Line | None, str], DirectStep] = {}
+        self._moves: Counter[str] = Counter()
         self._seconds: defaultdict[Line | None, float] = defaultdict(float)
         self._runs: Counter[Line | None] = Counter()
         self._pass_seconds = self._lowering_seconds = 0.0
@@ -65,10 +68,18 @@ class Report:
             step = self._direct[_line(position), op.name] = DirectStep(position, op, shapes, shape, rules)
         step.runs += 1
 
-    def ran_whole(self, node: Node, seconds: float) -> None:
+    def moved(self, node: Node, how: str, why: str) -> None:
+        if self.explain and len(self._moves) < _MOST_PLANS:
+            self._moves[move_text(node, how, why)] += 1
+
+    def ran_whole(self, node: Node, value: Any, seconds: float) -> None:
         self._charge([(node, 1.0)], seconds)
         self.rules.update(node.rules)
-        if self.explain and not node.op.is_view:
+        if hasattr(value, "parts"):
+            self.moved(
+                node, f"made on the engine by {node.op.name}", "it or an input is too large for the driver"
+            )
+        elif self.explain and not node.op.is_view:
             self.ran_directly(node.position, node.op, [x.shape for x in node.inputs], node.shape, node.rules)
 
     def ran_pass(
@@ -77,7 +88,7 @@ class Report:
         binding: Binding,
         lowered: Lowered,
         rows: int,
-        partitions: int,
+        ran: Ran,
         seconds: float,
         lowering: float,
     ) -> None:
@@ -90,13 +101,13 @@ class Report:
         self._charge(shares, seconds)
         key = lowered, rows, tuple(node.position for node in cut.members)
         if self.explain and key not in self._plans and len(self._plans) < _MOST_PLANS:
-            self._plans[key] = PassPlan(cut, binding, lowered, rows, partitions)
+            self._plans[key] = PassPlan(cut, binding, lowered, rows, ran)
         if key in self._plans:
             self._plans[key].runs += 1
             self._plans[key].seconds += seconds - lowering
 
     def explain_text(self) -> str:
-        return plan_text(list(self._plans.values()), list(self._direct.values()), self.passes)
+        return plan_text(list(self._plans.values()), list(self._direct.values()), self._moves, self.passes)
 
     def statistics_text(self, limit: int = 10) -> str:
         self.tick(None)

@@ -53,6 +53,7 @@ class Task:
         addresses = [address_of(buffers[i]) if i in buffers else 0 for i in range(self.lowered.buffers)]
         return buffers, addresses
 
+    @np.errstate(all="ignore")
     def merge(self, first: Partials, second: Partials) -> Partials:
         return [
             step.op.merge(a, b) for step, a, b in zip(self.program.reductions, first, second, strict=True)

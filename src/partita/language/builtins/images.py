@@ -23,8 +23,7 @@ _MOST_CELLS = 2**40  # of one padded image
 
 
 def _threads(session: Session) -> Threads:
-    engine = session.algebra.runtime.engine
-    return engine if isinstance(engine, Threads) else Threads()
+    return session.algebra.runtime.threads
 
 
 def _sizes(session: Session, items: ValueList, name: str, count: int, least: int = 1) -> list[int]:

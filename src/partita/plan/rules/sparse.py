@@ -21,6 +21,9 @@ def only_at_nonzeros(node: Node, build: Builder) -> Node | None:
     if len(stored) != 1 or stored[0].nonzeros == 0:
         return None
     (pattern,) = stored
+    (other,) = [operand for operand in node.inputs if operand is not pattern]
+    if pattern.is_partitioned and (other.value is not None or other.size < node.size):
+        return None  # each partition can do this alone, without gathering the pattern
     count = (pattern.nonzeros,)
     sampled: dict[tuple[Node, bool], Node] = {}
 
@@ -46,7 +49,6 @@ def only_at_nonzeros(node: Node, build: Builder) -> Node | None:
         return build(VALUES_AT, build(TRANSPOSE, x) if flipped else x, pattern, parameters=count)
 
     own = build(VALUES_AT, pattern, pattern, parameters=count)
-    (other,) = [operand for operand in node.inputs if operand is not pattern]
     return build(WITH_VALUES, pattern, build(MULTIPLY, own, sample(other, False)))
 
 

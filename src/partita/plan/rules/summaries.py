@@ -9,6 +9,7 @@ from partita.graph.aggregates import MEANS, ROW_INDEX_MAX, ROW_INDEX_MIN, ROW_MA
 from partita.graph.cellwise import ADD, DIVIDE, EQUAL, IF_ELSE, IS_NAN, MULTIPLY, SUBTRACT
 from partita.graph.nodes import Node
 from partita.graph.operation import Operation
+from partita.graph.sparsity import TO_DENSE
 from partita.graph.structure import POSITIONS
 from partita.plan.rewriting import Builder, rewrite
 
@@ -32,10 +33,10 @@ def variance_from_centred_squares(node: Node, build: Builder) -> Node | None:
     The mean takes a scan of its own, but no digits cancel.
     """
     (x,) = node.inputs
-    if not x.large or x.is_sparse:
+    if not x.large or (x.is_sparse and not x.is_partitioned):
         return None
     family = _FAMILY[node.op]
-    centred = build(SUBTRACT, x, build(MEANS[family], x))
+    centred = build(SUBTRACT, build(TO_DENSE, x) if x.is_sparse else x, build(MEANS[family], x))
     divisor = aggregates.variance_divisor(aggregates.count(x.shape, VARS[family].axis))
     return build(DIVIDE, build(SUMS[family], build(MULTIPLY, centred, centred)), divisor)
 

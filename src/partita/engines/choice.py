@@ -1,0 +1,32 @@
+"""From what a user names as the engine to the engine. Spark and Dask load only when they are named."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from partita.engines.base import Engine
+
+# For each engine's module, which defines `connect(spec)`: the packages whose objects it takes.
+_CLUSTERS = {"spark": ("pyspark",), "dask": ("distributed",)}
+
+
+def connect(spec: Any) -> Engine:
+    """The engine for a SparkContext, a SparkSession, a Dask Client, or a local "spark" or "dask"."""
+    if isinstance(spec, Engine):
+        return spec
+    packages = {kind.__module__.partition(".")[0] for kind in type(spec).__mro__}
+    for name, owners in _CLUSTERS.items():
+        if spec == name if isinstance(spec, str) else packages.intersection(owners):
+            try:
+                module = import_module(f"partita.engines.{name}")
+            except ModuleNotFoundError as error:
+                raise ValueError(
+                    f'the engine "{name}" needs the package {error.name}: pip install ".[{name}]" in a clone'
+                ) from None
+            return module.connect(spec)
+    given = repr(spec) if isinstance(spec, str) else f"a {type(spec).__name__}"
+    raise ValueError(
+        'the engine must be "threads", "spark", "dask", a SparkContext, a SparkSession or a Dask Client, '
+        f"not {given}"
+    )

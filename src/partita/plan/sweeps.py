@@ -1,0 +1,169 @@
+"""Running one cut: on the driver's threads if its matrices are there and fit, and else on the engine."""
+
+from __future__ import annotations
+
+import time
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from partita import traffic
+from partita.blocks import sparse
+from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import Dense, is_sparse, shape_text, to_dense
+from partita.blocks.spelling import bytes_text
+from partita.dataset.passes import Partition, fold, partition_bounds
+from partita.graph.nodes import Node
+from partita.plan.cutting import STORE_COST, Cut, read_cost
+from partita.plan.placement import Placement
+from partita.plan.program import Binding, describe
+from partita.plan.task import Task
+
+if TYPE_CHECKING:
+    from partita.dataset.orders import Made, Site
+
+
+class Ran(NamedTuple):
+    values: list[Any]  # of the kept nodes, then of the reductions
+    partitions: int
+    where: str
+
+
+def sweep(placement: Placement, cut: Cut, rows: range, on_driver: bool = False) -> dict[Node, Any]:
+    """The cut's stored nodes and reductions, over some rows if it is `on_driver`, and else over all."""
+    started, runtime = time.perf_counter(), placement.runtime
+    program, binding = describe(cut.members, list(cut.stored))
+    parameters = [to_dense(placement.whole(node)) for node in binding.parameters]
+    reason = None if on_driver else _needs_engine(placement, cut, binding)
+    task = Task(program, parameters, runtime.native)
+    lowered = task.lowered if reason is None or placement.report is not None else None
+    lowering = time.perf_counter() - started
+    if reason is None:
+        ran = _on_driver(placement, task, cut, binding, rows)
+    else:
+        ran = _on_engine(placement, task, cut, binding, len(rows), reason)
+    if placement.report is not None and lowered is not None:
+        seconds = time.perf_counter() - started
+        placement.report.ran_pass(cut, binding, lowered, len(rows), ran, seconds, lowering)
+    return dict(zip([*binding.kept, *binding.reductions], ran.values, strict=True))
+
+
+def _needs_engine(placement: Placement, cut: Cut, binding: Binding) -> str | None:
+    runtime = placement.runtime
+    if any(node.is_partitioned for node in binding.sources):
+        return "a matrix that it reads lives there"
+    if not runtime.has_room(size := sum([node.bytes for node in binding.kept])):
+        return f"the budget of {bytes_text(runtime.memory)} has no room for {bytes_text(size)} more"
+    if max([node.bytes for node in (*binding.sources, *cut.members)]) > runtime.driver_bytes:
+        return f"it works on a matrix of over {bytes_text(runtime.driver_bytes)}"
+    return None
+
+
+def _on_driver(placement: Placement, task: Task, cut: Cut, binding: Binding, rows: range) -> Ran:
+    runtime, lowered = placement.runtime, task.lowered
+    inputs = [_rows_of(node, rows) for node in binding.sources]
+    outputs = [_allocate(node, len(rows)) for node in binding.kept]
+    for block in outputs:
+        runtime.charge(block, block.nbytes)
+    work = read_cost(frozenset(binding.sources)) + sum([node.work() for node in cut.members])
+    work += STORE_COST * sum([node.shape[1] for node in binding.kept])
+    partial_cells = sum([node.size for node in binding.reductions])
+    partitions = [
+        Partition(
+            rows.start + run.start,
+            rows.start + run.stop,
+            tuple([block[run.start : run.stop] for block in inputs]),
+            tuple([block[run.start : run.stop] for block in outputs]),
+        )
+        for run in partition_bounds(range(len(rows)), work, partial_cells, lowered.tile_rows)
+    ]
+    with _sharing_cores(lowered.uses_numpy and len(partitions) > 1):
+        partials = fold(runtime.threads.map(task, partitions), lambda partial: partial, task.merge)
+    if runtime.on_cluster:
+        traffic.count(passes=1)
+    else:
+        traffic.count(1, sum([block.nbytes for block in task.parameters]), 8 * partial_cells)
+    return Ran([*outputs, *partials], len(partitions), "on the driver, which holds its matrices")
+
+
+def _on_engine(placement: Placement, task: Task, cut: Cut, binding: Binding, rows: int, reason: str) -> Ran:
+    from partita.dataset.matrix import PartitionedMatrix, even_bounds
+    from partita.dataset.parts import generate, run_pass
+
+    runtime = placement.runtime
+    row_bytes = 8 * sum([node.row_cells() for node in (*binding.sources, *binding.kept)])
+    if binding.sources:
+        bounds = placement.bounds_for(binding.sources, rows, row_bytes)
+    else:  # what is generated now is likely to be stored, and read beside these results, later
+        bounds = even_bounds(runtime, rows, max([node.bytes for node in cut.members]))
+    inputs = [placement.partitioned(node, bounds).parts for node in binding.sources]
+    if runtime.on_cluster:  # a replay may read them after the caller has changed its arrays
+        task = Task(task.program, [block.copy() for block in task.parameters], task.native)
+    parts, partials = run_pass(
+        partial(_run_partition, task),
+        inputs or [generate(runtime.engine, len(bounds) - 1, _nothing)],
+        outputs=len(binding.kept),
+        merge=task.merge,
+        arguments=list(pairwise(bounds)),
+    )
+    kept = [
+        PartitionedMatrix(one, bounds, node.shape[1]) for one, node in zip(parts, binding.kept, strict=True)
+    ]
+    return Ran([*kept, *partials], len(bounds) - 1, f"on the engine ({runtime.engine}), because {reason}")
+
+
+def _nothing(site: Site) -> None:
+    return None
+
+
+def _run_partition(task: Task, site: Site, *blocks: Any) -> Made:
+    from partita.dataset.orders import Made
+
+    start, stop = site.argument
+    program = task.program
+    inputs = tuple(
+        _as_kernels_read(block, source.index_size)
+        for block, source in zip(blocks, program.sources, strict=False)
+    )
+    outputs = tuple(np.empty(program.shape(value, stop - start)) for value in program.kept)
+    return Made(outputs, task(Partition(start, stop, inputs, outputs)) if start < stop else None)
+
+
+def _as_kernels_read(block: Any, index_size: int) -> Dense | sparse.SparseRows:
+    if is_sparse(block):
+        return sparse.by_row(block, index_size)
+    return np.require(block, np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def _rows_of(node: Node, rows: range) -> Dense | sparse.SparseRows:
+    """Rows of a stored node as kernels need them: row-major and aligned. Only the layout changes."""
+    block: Any = node.value
+    if node.is_partitioned:
+        block = block.collect(rows.start, rows.stop)
+        return _as_kernels_read(sparse.as_csr(block) if node.is_sparse else block, node.index_size)
+    if not node.is_sparse and not (block.flags.c_contiguous and block.flags.aligned):
+        block = node.value = block.copy()
+    return (sparse.by_row(block, node.index_size) if node.is_sparse else block)[rows.start : rows.stop]
+
+
+def too_large(node: Node) -> PartitaError:
+    size = f"{shape_text(node.shape)} matrix ({8 * node.size / 1e9:,.1f} GB)"
+    return PartitaError(f"there is not enough memory for this {size}", node.position)
+
+
+def _allocate(node: Node, rows: int) -> Dense:
+    try:
+        return np.empty((rows, node.shape[1]))
+    except MemoryError:
+        raise too_large(node) from None
+
+
+def _sharing_cores(calls_blas: bool) -> AbstractContextManager[None]:
+    if not calls_blas:
+        return nullcontext()
+    from partita.kernels.blas import one_blas_thread
+
+    return one_blas_thread

@@ -1,0 +1,112 @@
+"""Values as files that map straight back into arrays, and the private folder that holds them."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import pickle
+import shutil
+import struct
+import sys
+import tempfile
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from partita.blocks.errors import PartitaError
+
+_ALIGNMENT = 64
+_PREFIX = "partita-spill-"
+
+
+def pieces_of(value: Any) -> list[memoryview]:
+    """The pickle of a value, then the memory of its arrays, which is not copied."""
+    buffers: list[pickle.PickleBuffer] = []
+    head = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return [memoryview(head), *(buffer.raw() for buffer in buffers)]
+
+
+def size_of(value: Any) -> int:
+    """The bytes that a value takes to store or to send."""
+    return (
+        value.nbytes
+        if type(value) is np.ndarray and value.dtype != object
+        else sum(map(len, pieces_of(value)))
+    )
+
+
+def save(value: Any, path: Path) -> int:
+    """Publish the file by renaming, so that another process sees all of it or none. Gives its size."""
+    pieces = pieces_of(value)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        descriptor, unfinished = tempfile.mkstemp(prefix=".", dir=path.parent)
+        with open(descriptor, "wb") as file:
+            file.write(struct.pack(f"<{len(pieces) + 1}q", len(pieces), *map(len, pieces)))
+            for piece in pieces:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                file.write(piece)
+        os.replace(unfinished, path)
+    except OSError as error:
+        raise PartitaError(
+            f"cannot spill to {path.parent.parent}: {error.strerror}; TMPDIR chooses the disk"
+        ) from None
+    return sum(map(len, pieces))
+
+
+def load(path: Path) -> Any:
+    """The value, with read-only arrays on the file's pages. They are unmapped when the last one goes."""
+    with path.open("rb") as file:
+        if sys.platform == "linux":  # one call is several times faster than a fault for each page
+            pages = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
+        else:
+            pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    (count,) = struct.unpack_from("<q", pages)
+    pieces, start = [], 8 * (count + 1)
+    for size in struct.unpack_from(f"<{count}q", pages, 8):
+        start += -start % _ALIGNMENT
+        pieces.append(memoryview(pages)[start : start + size])
+        start += size
+    return pickle.loads(pieces[0], buffers=pieces[1:])
+
+
+class PrivateFolder:
+    """A folder that only this user can enter. It goes with this object, or with the process.
+
+    Its owner holds a lock on it, by which a later run tells what a killed one left behind.
+    """
+
+    def __init__(self, parent: str | None = None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        self.remove = weakref.finalize(self, _remove, self.path, _lock(self.path), os.getpid())
+        (self.path / ".locked").touch()
+        for other in self.path.parent.glob(f"{_PREFIX}*"):
+            with suppress(OSError):
+                is_ours = sys.platform != "win32" and other.lstat().st_uid == os.geteuid()
+                if is_ours and (other / ".locked").exists() and (lock := _lock(other)) is not None:
+                    _remove(other, lock, os.getpid())
+
+
+def _lock(folder: Path) -> int | None:
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _remove(folder: Path, lock: int | None, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+        shutil.rmtree(folder, ignore_errors=True)
+    if lock is not None:
+        os.close(lock)
