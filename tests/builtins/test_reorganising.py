@@ -120,3 +120,7 @@ def test_sample(run):
     assert_array_equal(run("sample(1e12, 5, 4)"), run("sample(1e12, 5, FALSE, 4)"))
     assert not np.array_equal(run("sample(1e12, 5)"), run("sample(1e12, 5)"))
     assert run("sample(0, 0)").shape == (0, 1)
+
+
+def test_outer_takes_a_row_that_is_already_repeated(run):
+    assert_array_equal(run('outer(seq(1, 3), matrix(1, 3, 1) %*% t(seq(1, 4)), "==")'), np.eye(3, 4))

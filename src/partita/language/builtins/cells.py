@@ -133,8 +133,9 @@ def ppred(session: Session, x: Matrix | Number, y: Matrix | Number, operator: st
 @builtin("outer")
 def outer(session: Session, column: Matrix, row: Matrix, operator: str) -> Matrix:
     """The operator applied to every pair of a column's cell and a row's cell."""
-    # SystemDS's own scripts also pass two matrices of one shape, and get the cell-wise result.
-    if (column.shape[1] != 1 or row.shape[0] != 1) and column.shape != row.shape:
+    # SystemDS's own scripts also pass the row, or both, already repeated, and get the cell-wise result.
+    repeated = column.shape in (row.shape, (row.shape[0], 1))
+    if not repeated and (column.shape[1] != 1 or row.shape[0] != 1):
         shapes = f"{shape_text(column.shape)} and {shape_text(row.shape)}"
         raise PartitaError(f"outer needs a column and a row, not shapes {shapes}")
     return session.algebra.apply(_binary_operation(operator), column, row)
