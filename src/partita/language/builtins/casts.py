@@ -9,7 +9,7 @@ from partita.algebra import LazyScalar, Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import shape_text
 from partita.language.builtins.registry import builtin
-from partita.language.conversions import to_boolean, to_double, to_int
+from partita.language.conversions import to_double
 from partita.language.kinds import DOUBLE, LIST, MATRIX, PENDING, Kind
 from partita.language.values import Scalar, Value, ValueList
 
