@@ -348,5 +348,7 @@ def test_sparse_matrices_stay_sparse():
         check(m.argmax(axis), cells.argmax(axis, keepdims=True))
         check(m.argmin(axis), cells.argmin(axis, keepdims=True))
     check(m.remove_empty(0), cells[cells.any(1)])
+    check(m.cumsum(0).cumsum(1), cells.cumsum(0).cumsum(1))
+    check(m.cumsum(1), cells.cumsum(1))
     m[3, :] = cells[3] = 5
     check(m, cells)

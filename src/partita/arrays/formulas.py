@@ -15,7 +15,9 @@ from partita.graph import aggregates
 from partita.graph import cellwise as ops
 from partita.graph.aggregates import AXES, Axis, Summary
 from partita.graph.operation import Operation
-from partita.graph.structure import POSITIONS
+from partita.graph.structure import POSITIONS, TRANSPOSE
+from partita.numerics import decompositions
+from partita.numerics.cumulative import accumulate
 
 
 def apply(algebra: Algebra, op: Operation, *values: Any) -> Matrix:
@@ -64,8 +66,11 @@ def first_position(algebra: Algebra, extremes: Sequence[Summary], axis: Axis, x:
 
 
 def running_sum(algebra: Algebra, axis: Axis, x: Matrix) -> Block:
-    sums = np.cumsum(algebra.dense(x), axis)
-    return sums.reshape(-1, 1) if axis is None else sums
+    if axis is None:
+        return np.cumsum(algebra.dense(x))[:, None]
+    if axis == 0:
+        return accumulate(np.add, algebra.local(x))
+    return TRANSPOSE.evaluate([running_sum(algebra, 0, apply(algebra, TRANSPOSE, x))])
 
 
 def trace(algebra: Algebra, x: Matrix) -> Block:
@@ -90,12 +95,15 @@ def without_empty(algebra: Algebra, axis: int, x: Matrix) -> Matrix:
 
 
 def solve(algebra: Algebra, a: Matrix, b: Matrix) -> Block:
-    from partita.language.builtins.linalg import solve as solve_as_dml_does
-
     if isinstance(a, float) or isinstance(b, float):
-        raise PartitaError("solve needs two matrices")
+        raise TypeError("solve needs two matrices")
+    if not a.shape[0] == a.shape[1] == b.shape[0]:
+        shapes = f"{shape_text(a.shape)} and {shape_text(b.shape)}"
+        raise PartitaError(
+            f"solve needs a square matrix and a right-hand side with as many rows, not {shapes}"
+        )
     algebra.force(a, b)
-    return solve_as_dml_does(algebra.dense(a), algebra.dense(b))
+    return decompositions.solve(algebra.dense(a), algebra.dense(b))
 
 
 def _as_block(result: Any) -> Block:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from partita.algebra import Matrix
 from partita.algebra.inputs import borrow
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, is_sparse
 
 
 def is_number(value: Any) -> bool:
@@ -40,7 +40,7 @@ def is_flat(value: Any) -> bool:
     return np.ndim(value) == 1 if isinstance(value, list | tuple) else getattr(value, "ndim", 2) == 1
 
 
-def snapshot(data: Any, copy: bool = True) -> Block:
+def snapshot(data: Any, copy: bool = True) -> Matrix:
     """The block of an array. One dimension is a column."""
     if hasattr(type(data), "__partita_block__"):
         return borrow(data.__partita_block__())  # which never changes while a view of it lives
@@ -50,15 +50,17 @@ def snapshot(data: Any, copy: bool = True) -> Block:
         block = borrow(data)
     except PartitaError as error:
         raise TypeError(error.message) from None
-    converted = is_sparse(block) or (isinstance(data, np.ndarray) and not np.may_share_memory(block, data))
-    return block.copy() if copy and not converted else block
+    if not copy or not isinstance(block, np.ndarray):
+        return block
+    is_converted = isinstance(data, np.ndarray) and not np.may_share_memory(block, data)
+    return block if is_converted else block.copy()
 
 
-def plain(value: Any) -> Block | float:
+def plain(value: Any) -> Matrix | float:
     return float(value) if type(value) in (float, int) or is_number(value) else _block(value)
 
 
-def _block(value: Any) -> Block:
+def _block(value: Any) -> Any:
     return snapshot(np.array(value) if isinstance(value, list | tuple) else value)
 
 
