@@ -7,7 +7,6 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,58 +14,69 @@ import pyarrow.csv
 import scipy.io
 import scipy.sparse
 
-from partita.blocks.matrices import Block
+from partita.blocks.matrices import Block, shape_text
 from partita.io import read, write
 
-REPEATS = 3
+REPEATS = 5
+CSV_TARGET = 1.3
+COPY_TARGET = 1.3  # a copy, and turning the bytes of each number round
 
-Baseline = Callable[[Path], object]
+Reader = Callable[[Path], object]
+Peer = tuple[str, Reader]
+
+ARROW: Peer = (
+    "pyarrow.csv.read_csv",
+    lambda path: pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(autogenerate_column_names=True)),
+)
+COPY: Peer = "numpy.fromfile", lambda path: np.fromfile(path, np.uint8)
+SCIPY: Peer = "scipy.io.mmread", lambda path: scipy.io.mmread(path).tocsr()
 
 
-def arrow_csv(path: Path) -> object:
-    return pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(autogenerate_column_names=True))
-
-
-def copy(path: Path) -> object:
-    return np.fromfile(path, np.uint8)
-
-
-def cases(scale: float) -> Iterator[tuple[str, Block, str, Baseline]]:
+def cases(scale: float) -> Iterator[tuple[str, str, Block, Peer, float | None]]:
     random = np.random.default_rng(0)
-    rows = int(1e6 * scale)
-    tall = random.normal(size=(rows, 20))
-    yield "csv", tall, "pyarrow read_csv", arrow_csv
-    yield "csv", random.integers(0, 256, (rows, 20)).astype(float), "pyarrow read_csv", arrow_csv
-    yield "csv", random.normal(size=(rows // 500, 5000)), "pyarrow read_csv", arrow_csv
-    yield "binary", tall, "numpy fromfile", copy
-    sparse = scipy.sparse.random_array((rows, 10_000), density=0.002, format="csr", random_state=random)
-    yield "binary", sparse, "numpy fromfile", copy
-    yield "mm", sparse[: rows // 4], "scipy mmread", lambda path: scipy.io.mmread(path).tocsr()
+    height = int(1e6 * scale)
+    yield "csv", "doubles", random.normal(size=(height, 20)), ARROW, CSV_TARGET
+    yield "csv", "small integers", random.integers(0, 256, (height, 20)).astype(float), ARROW, CSV_TARGET
+    yield "csv", "doubles", random.normal(size=(height, 1)), ARROW, CSV_TARGET
+    yield "csv", "doubles", random.normal(size=(height // 500, 5000)), ARROW, CSV_TARGET
+    yield "binary", "dense", random.normal(size=(height, 20)), COPY, COPY_TARGET
+    yield "binary", "dense", random.normal(size=(height // 250, 5000)), COPY, COPY_TARGET
+    sparse = scipy.sparse.random_array(
+        (height // 4, 10_000), density=0.002, format="csr", random_state=random
+    )
+    yield "binary", "sparse", sparse, COPY, None
+    yield "mm", "sparse", sparse, SCIPY, None
 
 
-def seconds(action: Callable[[], object]) -> float:
+def seconds(reader: Reader, path: Path) -> float:
     start = time.perf_counter()
-    action()
+    reader(path)
     return time.perf_counter() - start
+
+
+def rows(scale: float = 1.0) -> Iterator[tuple[str, float, str, float, float | None]]:
+    """A label, our seconds, the peer, its seconds, and the most that ours over the peer's should be."""
+    for format, kind, matrix, (peer, peer_reader), target in cases(scale):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "matrix")
+            write(matrix, path, format=format)
+            # Taking turns exposes both to the same disturbances.
+            pairs = [(seconds(read, path), seconds(peer_reader, path)) for _ in range(REPEATS)]
+            ours, theirs = np.min(pairs, axis=0).tolist()
+            label = f"Read {format}, {shape_text(matrix.shape)} {kind}, {path.stat().st_size / 1e6:.0f} MB"
+        yield label, ours, peer, theirs, target
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
-    print("| Format | Matrix | MB | Write | Read | Baseline | Read / baseline |\n|" + "---|" * 7)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "matrix")
-        for format, matrix, baseline_name, baseline in cases(parser.parse_args().scale):
-            writing = seconds(partial(write, matrix, path, format=format))
-            # Taking turns exposes both to the same disturbances.
-            pairs = [(seconds(partial(read, path)), seconds(partial(baseline, path))) for _ in range(REPEATS)]
-            ours, theirs = np.min(pairs, axis=0)
-            kind = "dense" if isinstance(matrix, np.ndarray) else "sparse"
-            print(
-                f"| {format} | {matrix.shape[0]:,} x {matrix.shape[1]:,} {kind} "
-                f"| {path.stat().st_size / 1e6:.0f} | {writing:.2f} s | {ours:.2f} s "
-                f"| {theirs:.2f} s, {baseline_name} | {ours / theirs:.2f} |"
-            )
+    scale = parser.parse_args().scale
+    print("| Work | Partita | Peer | Partita / peer | Target |\n|" + "---|" * 5)
+    for label, ours, peer, theirs, target in rows(scale):
+        goal = f"at most {target}" if target else ""
+        print(
+            f"| {label} | {ours:.3f} s | {theirs:.3f} s, {peer} | {ours / theirs:.2f} | {goal} |", flush=True
+        )
 
 
 if __name__ == "__main__":

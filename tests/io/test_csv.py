@@ -24,7 +24,7 @@ SAVED = {
     "no last line end": CLEAN.rstrip(),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "lines of spaces": CLEAN.replace("\n", "\n  \n"),
-    "empty rows": ",,\n" + CLEAN.replace("6\n", "6\n,,\n") + ",,\n,,\n",
+    "empty rows around": ",,\n" + CLEAN + ",,\n,,\n",
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "tabs as padding": CLEAN.replace(",", ",\t"),
@@ -59,7 +59,11 @@ def test_a_saved_file_reads_like_the_clean_one(save, kind):
         ("-9,\n3,4\n", {"naStrings": ["-9"], "default": 5}, [[NAN, 5], [3, 4]]),
         ("1,2\n,\n3,4\n", {"rows": 3}, [[1, 2], [NAN, NAN], [3, 4]]),
         ("1,\n3,\n", {"cols": 2}, [[1, NAN], [3, NAN]]),
-        ('1\n\n""\n2\n\n', {}, [[1], [NAN], [2]]),
+        (",\n1,2\n,\n3,4\n,\n", {}, [[NAN, NAN], [1, 2], [NAN, NAN], [3, 4]]),
+        ("1,2\n,\n3,4\n", {"rows": 2}, [[1, 2], [3, 4]]),
+        ("1,2\n,\n", {"rows": 2}, [[1, 2], [NAN, NAN]]),
+        ('1\n""\n2\n\n', {}, [[1], [NAN], [2]]),
+        ("1\n\n2\n\n", {"rows": 3}, [[1], [NAN], [2]]),
         ("\n1\n\n2\n\n", {"default": 7}, [[7], [1], [7], [2]]),
         ("\n1\n\n\n\n", {"rows": 3, "fill": True}, [[0], [1], [0]]),
         ("1,5;2\n3;4,25\n", {"dec": ","}, [[1.5, 2], [3, 4.25]]),
@@ -90,6 +94,12 @@ FRAME = {"data_type": "frame"}
         ("Report,,\n,,\na,b,c\n1,2,3\n", {"header": True, **FRAME}, "skip=2"),
         ("x,y\nkg,m\n1,2\n", {"header": True}, "row 2.*skip=1"),
         ("1,2\n3,\n", {"fill": False}, "row 2, column 2: the field is empty"),
+        ("1,2\n,\n3,4\n", {"fill": False}, "row 2 of the data is empty, and fill=FALSE"),
+        ("1\n\n2\n", {}, "row 2 of the data is empty; set rows=2 to skip such rows, or rows=3"),
+        ("a,1\n,\n", {"schema": "string,int", "rows": 2, **FRAME}, "row 2 .*INT64 has no missing value"),
+        ("1,?\n3,4\n", {}, "row 1, column 2.*naStrings"),
+        ("1,2\n3,(4)\n", {}, "leading minus"),
+        ("Report,\n1,2\n", {}, "title, set skip="),
         ("1,2\n", {"rows": 5}, "1 rows, but the call says rows=5"),
         ("1,2\n", {"cols": 3}, "2 columns, but the call says cols=3"),
         ("1,2\n", {"rows": 10**12}, "need 16,000 GB"),
@@ -125,7 +135,7 @@ def test_metadata_makes_an_empty_field_zero(save):
 
 
 def test_a_schema_types_the_columns(save):
-    save("t.csv", 'x,12.0,TRUE,?\n,,,\n"y, z",-3,false,1.5\n')
+    save("t.csv", 'x,12.0,TRUE,?\n"y, z",-3,false,1.5\n,,,\n')
     frame = read("t.csv", schema="string,int,BOOLEAN,double,", naStrings=["?"], **FRAME)
     assert frame.schema == ["STRING", "INT64", "BOOLEAN", "FP64"]
     for column, expected in zip(frame.columns, [["x", "y, z"], [12, -3], [1, 0], [NAN, 1.5]], strict=True):

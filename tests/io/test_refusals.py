@@ -70,6 +70,13 @@ def test_a_file_that_changes_during_the_read(monkeypatch):
         read("m.npy")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_npy_file_from_python_2_is_read_quietly():
+    np.save("m.npy", np.eye(2))
+    Path("m.npy").write_bytes(Path("m.npy").read_bytes().replace(b"(2, 2), }  ", b"(2L, 2L), }"))
+    assert read("m.npy").tolist() == [[1, 0], [0, 1]]
+
+
 def damaged(data, chance):
     data = bytearray(data)
     for _ in range(chance.randint(1, 3)):

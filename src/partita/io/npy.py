@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 import tokenize
+import warnings
 from io import BufferedIOBase
 from typing import Any
 
@@ -17,6 +19,8 @@ from partita.io.batches import row_batches
 from partita.io.options import Options
 from partita.io.parts import Part
 from partita.io.resources import check_fits
+
+_quiet_header = threading.Lock()  # warning filters belong to the process
 
 
 def read_matrix(parts: list[Part], options: Options) -> Dense:
@@ -38,7 +42,10 @@ def _read_part(part: Part) -> NDArray[Any]:
         try:
             major, _ = npy.read_magic(stream)
             read_header = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-            extents, by_columns, dtype = read_header(stream)
+            # A header in Python 2's spelling reads well, but NumPy advises on its speed.
+            with _quiet_header, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Reading `.npy` or `.npz` file required", UserWarning)
+                extents, by_columns, dtype = read_header(stream)
         except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
             raise PartitaError(f"{part.name} is not a .npy file: {error}") from None
         if dtype.kind not in "biuf":

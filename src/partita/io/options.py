@@ -63,7 +63,9 @@ class Options:
 
     def column_types(self, width: int) -> tuple[str, ...]:
         if self.schema is not None and len(self.schema) != width:
-            raise PartitaError(f"{self.name} has {width:,} columns, but its schema lists {len(self.schema)}")
+            problem = f"{self.name} has {width:,} columns, but its schema lists {len(self.schema)}"
+            is_unsplit = width == 1 and self.format == "csv"
+            raise PartitaError(problem + "; set sep=, or skip= if lines stand above the table" * is_unsplit)
         return self.schema or ("STRING",) * width
 
 

@@ -27,6 +27,8 @@ _LARGEST_BLOCK = 1 << 30
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})+([.,]\d+)?")
 
+_ACCOUNTING = re.compile(r"\([\d.,]+\)|[\d.,]+-")
+
 
 class Rows(NamedTuple):
     values: Any  # a matrix, or a frame's columns
@@ -92,7 +94,7 @@ class ChunkParser:
             column = parse_column(strings, kind, self._empty, self.options.dec)
             column[listed] = np.nan
             return column
-        # Types with no missing value refuse one, unless it is in an empty row, which is dropped later.
+        # Types with no missing value refuse one, unless it is in an empty row, which is judged later.
         unfit = listed | (empty & ~blank & math.isnan(self._empty))
         if kind != "STRING" and unfit.any():
             raise BadField(int(unfit.argmax()), f"{kind} has no missing value; set default=, or use FP64")
@@ -125,10 +127,11 @@ class ChunkParser:
         nulls = sum(column.null_count for column in table.columns)
         if not nulls:
             return Rows(values, blank)
-        absent = np.isnan(values)
-        blank = np.logical_and.reduce(absent, axis=1)
+        suspects = np.flatnonzero(np.isnan(values[:, 0]))
+        blank[suspects] = np.isnan(values[suspects]).all(axis=1)
         if not self._nulls_are_empty:
             return None if blank.any() else Rows(values, blank)
+        absent = np.isnan(values)
         if np.count_nonzero(absent) != nulls or (self.layout.width == 1 and b'"' in data):
             return None
         return Rows(np.where(absent, self._empty, values), blank)
@@ -224,8 +227,14 @@ class ChunkParser:
         for sep in " |;\t":
             if sep in field and all(map(_is_number, filter(None, field.split(sep)))):
                 return f"; if {sep!r} separates the fields, set sep="
+        if _ACCOUNTING.fullmatch(field):
+            return "; if it is negative, save it with a leading minus sign"
         if is_first and not self.options.header:
-            return "; if this row names the columns, set header=TRUE"
+            if len(fields) > 1 and not column and not any(fields[1:]):
+                return "; if it is a title, set skip= to the number of lines above the table"
+            if not any(map(_is_number, fields)):
+                return "; if this row names the columns, set header=TRUE"
+            return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
         if is_first and not any(map(_is_number, fields)):
             return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
         return '; if it means "missing", list it in naStrings; to keep text, read a frame of strings'

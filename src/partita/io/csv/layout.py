@@ -91,14 +91,14 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
 
 def _read_head(part: Part, start: int, options: Options, skip: int = 0) -> _Head:
     separators = (options.sep,) if options.sep else COMMON_SEPARATORS
-    size = _HEAD_BYTES
+    size = _HEAD_BYTES >> 6  # short rows fill the sample sooner, and splitting them is slow
     while True:
         data = part.read(start, size)
         is_whole = len(data) < size
         skipped = sum(map(len, data.splitlines(keepends=True)[:skip])) if skip else 0
         records = split_records(data[skipped:], separators)
         records = [record for record in (records if is_whole else records[:-1]) if not record.is_blank]
-        if is_whole or len(records) >= 3:
+        if is_whole or len(records) >= (_SAMPLE_ROWS if size < _HEAD_BYTES else 3):
             break
         size *= 4
     records = records[:_SAMPLE_ROWS]

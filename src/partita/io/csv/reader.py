@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partita.blocks.errors import PartitaError
 from partita.blocks.frames import DTYPES, Frame
 from partita.blocks.matrices import Dense
 from partita.io.csv.chunks import ChunkParser, Rows
@@ -69,7 +70,7 @@ def read_frame(parts: list[Part], options: Options) -> Frame:
     # Quoted text may hold line ends, so a part cannot be cut at them.
     chunks = (part.rest(start) for part, start in zip(parts, layout.starts, strict=True))
     pieces = [parser.columns(chunk, kinds) for chunk in chunks]
-    kept = _kept_rows(np.concatenate([piece.blank for piece in pieces]), parser)
+    kept = _kept_rows(np.concatenate([piece.blank for piece in pieces]), parser, kinds)
     columns: list[NDArray[Any]] = [
         np.concatenate([piece.values[index] for piece in pieces], dtype=DTYPES[kind])[kept]
         for index, kind in enumerate(kinds)
@@ -95,14 +96,29 @@ def _may_drop_last_column(parser: ChunkParser) -> bool:
     return layout.ends_in_separator and not parser.fills and options.cols != layout.width
 
 
-def _kept_rows(blank: NDArray[np.bool_], parser: ChunkParser) -> NDArray[np.bool_]:
-    """The rows that are data. An empty row is data if the stated size or `fill` says so."""
-    kept = ~blank
-    if blank.any():
-        through_last_value = len(kept) - int(kept[::-1].argmax()) if kept.any() else 0
-        stated = parser.options.rows
-        if stated is None and parser.fills:
-            kept[: through_last_value if parser.layout.width == 1 else None] = True
-        elif stated is not None and stated != np.count_nonzero(kept):
-            kept[: max(stated, through_last_value)] = True
+def _kept_rows(blank: NDArray[np.bool_], parser: ChunkParser, kinds: Sequence[str] = ()) -> NDArray[np.bool_]:
+    """The rows that are data: all but the empty ones that spreadsheets leave at the end.
+
+    A stated size, or `fill`, says otherwise. `kinds` are a frame's column types.
+    """
+    kept, options = ~blank, parser.options
+    with_values = int(np.count_nonzero(kept))
+    if options.rows == with_values or not blank.any():
+        return kept
+    through_last_value = len(kept) - int(kept[::-1].argmax()) if with_values else 0
+    is_one_column = parser.layout.width == 1
+    if options.rows is None and parser.fills and not is_one_column:
+        return np.ones_like(kept)
+    count = max(options.rows or 0, through_last_value)
+    kept[:count] = True
+    if not blank[:count].any() or parser.fills:
+        return kept
+    place = f"{options.name}: row {int(blank.argmax()) + 1:,} of the data is empty"
+    skipping = f"set rows={with_values} to skip such rows"
+    if options.fill is False and "" not in options.naStrings:
+        raise PartitaError(f"{place}, and fill=FALSE; {skipping}")
+    if unfit := [kind for kind in kinds if not kind.startswith(("FP", "STRING"))]:
+        raise PartitaError(f"{place}, and {unfit[0]} has no missing value; set default=, or {skipping}")
+    if is_one_column and options.rows is None:  # a stray line end, or how a spreadsheet saves a missing value
+        raise PartitaError(f"{place}; {skipping}, or rows={count} to read them as missing values")
     return kept
