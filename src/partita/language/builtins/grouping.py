@@ -59,7 +59,8 @@ def aggregate(
     target: Block, groups: Block, fn: str, weights: Block | None = None, ngroups: int = -1, order: int = 2
 ) -> Block:
     """A row for each group: the sum, count, mean, variance, min, max or centralmoment of each column."""
-    statistics = dict(grouping.STATISTICS, centralmoment=partial(grouping.central_moment, order=order))
+    statistics = grouping.STATISTICS.copy()
+    statistics["centralmoment"] = partial(grouping.central_moment, order=order)
     if fn.lower() not in statistics:
         raise PartitaError(f'the fn of aggregate must be one of {", ".join(statistics)}, not "{fn}"')
     if order < 0:
