@@ -20,7 +20,7 @@ from partita.store import Store
 from partita.version import __version__
 
 
-def _opened(payload: bytes, store: Store) -> Any:
+def opened(payload: bytes, store: Store) -> Any:
     version, discarded, call = pickle.loads(payload)
     if version != __version__:
         raise PartitaError(f"a worker has Partita {__version__}, but the driver has {version}")
@@ -31,18 +31,18 @@ def _opened(payload: bytes, store: Store) -> Any:
 
 
 def serve(payload: bytes, store: Store) -> bytes:
-    return cloudpickle.dumps(_opened(payload, store)(store))
+    return cloudpickle.dumps(opened(payload, store)(store))
 
 
 def send(payload: bytes, store: Store) -> tuple[bytes, dict[int, bytes]]:
     """The reply for the driver, and the message for each slot that gets one."""
-    reply, messages = _opened(payload, store)(store)
+    reply, messages = opened(payload, store)(store)
     packed = {slot: cloudpickle.dumps(message) for slot, message in messages.items()}
     return cloudpickle.dumps((reply, sum(map(len, packed.values())))), packed
 
 
 def receive(payload: bytes, store: Store, messages: Sequence[bytes]) -> None:
-    _opened(payload, store)(store, [pickle.loads(message) for message in messages])
+    opened(payload, store)(store, [pickle.loads(message) for message in messages])
 
 
 class Cluster(Engine):
