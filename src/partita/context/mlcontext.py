@@ -22,17 +22,23 @@ class MLContext:
 
     An engine is a SparkContext, a SparkSession, a Dask Client, or "spark" or "dask" for a local one.
     `memory`, such as "2GB", is this process's budget: by default half of the machine or its container.
+    `product`, such as "summa", forces a strategy on every product of two large matrices.
 
     `runtime` sets the planner's options: `MLContext(runtime=Runtime(lazy_cells=0))`, with `Runtime` from
     `partita.dataset.runtime`, plans even the smallest matrix. So does `PARTITA_LAZY_CELLS=0`.
     """
 
     def __init__(
-        self, engine: Any = None, *, memory: float | str | None = None, runtime: Runtime | None = None
+        self,
+        engine: Any = None,
+        *,
+        memory: float | str | None = None,
+        product: str | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
-        if runtime is not None and not (engine is None and memory is None):
-            raise ValueError("give the engine and the memory to the Runtime, or give no runtime")
-        self.runtime = runtime or Runtime(engine, memory=memory)
+        if runtime is not None and not (engine is None and memory is None and product is None):
+            raise ValueError("give the engine, the memory and the product to the Runtime, or give no runtime")
+        self.runtime = runtime or Runtime(engine, memory=memory, product=product)
         self._statistics = self._explain = self._gpu = False
         self._slowest_lines = 10
 

@@ -20,22 +20,46 @@ from partita.store import Lost, Store, size_of
 _ROUND_BYTES = 64 << 20  # that a slot sends at once
 _LEAST_SIZE = 1 << 19  # stands for the time that repeating an exchange takes
 
-Letter = tuple[int, int, Any]  # the partition that it is for, its place in their order, and the message
+Address = int | Sequence[int]
+Letter = tuple[Sequence[int], int, Any]  # the partitions that it is for, its place in order, and the message
 
 
 class Source(NamedTuple):
-    """`scatter(site, *values)` yields (partition, message) for the inputs' partitions in `numbers`."""
+    """`scatter(site, *values)` yields (partition, message) for the inputs' partitions in `numbers`.
+
+    A message may be for a list of partitions. It then travels once to each of their slots.
+    """
 
     inputs: Sequence[Parts]
-    scatter: Callable[..., Iterable[tuple[int, Any]]]
+    scatter: Callable[..., Iterable[tuple[Address, Any]]]
     arguments: Sequence[Any] | None = None
     numbers: Sequence[int] | None = None
+
+
+class _Shared:
+    """Stands in a partition's inbox for a message that its store holds once for several."""
+
+
+class Messages(Iterator[Any]):
+    """A partition's messages, in turn or by index. Each is read from the store when it is asked for."""
+
+    def __init__(self, store: Store, inbox: str, number: int) -> None:
+        self._store, self._inbox, self.name = store, inbox, f"{inbox}-{number}"
+        self.places = store.numbers(self.name)
+        self._unread = iter(range(len(self.places)))
+
+    def __getitem__(self, index: int) -> Any:
+        message = self._store.get(self.name, self.places[index])
+        return self._store.get(self._inbox, self.places[index]) if message is _Shared else message
+
+    def __next__(self) -> Any:
+        return self[next(self._unread)]
 
 
 def exchange(
     sources: Sequence[Source],
     count: int,
-    combine: Callable[[Site, Iterator[Any]], Made],
+    combine: Callable[[Site, Messages], Made],
     arguments: Sequence[Any] | None = None,
 ) -> tuple[Parts, list[Any]]:
     """`count` new partitions, each made by `combine` from its messages, and each one's partial.
@@ -55,7 +79,7 @@ def exchange(
 
 @dataclass(frozen=True)
 class _Scatter:
-    function: Callable[..., Iterable[tuple[int, Any]]]
+    function: Callable[..., Iterable[tuple[Address, Any]]]
     inbox: str
     source: int
     senders: int
@@ -69,17 +93,21 @@ class _Scatter:
         counts: Counter[int] = Counter()
         outgoing: list[tuple[int, Letter]] = []
         crossing = 0
-        for target, message in self.function(site, *values):
-            if self.wanted is not None and target not in self.wanted:
-                continue
-            letter = target, (self.source << 32 | site.number) << 32 | counts[target], message
-            counts[target] += 1
-            if homes[target] != own:
-                crossing += size_of(message)
-            if homes[target] == own or self.shares_store:
-                _receive(self.inbox, site.store, [[letter]])
-            else:
-                outgoing.append((homes[target], letter))
+        for index, (address, message) in enumerate(self.function(site, *values)):
+            place = (self.source << 32 | site.number) << 32 | index
+            by_slot: dict[int, list[int]] = {}
+            for target in address if isinstance(address, Sequence) else [address]:
+                if self.wanted is None or target in self.wanted:
+                    by_slot.setdefault(homes[target], []).append(target)
+                    counts[target] += 1
+            if others := len(by_slot) - (own in by_slot):
+                crossing += others * size_of(message)
+            here = [
+                t for slot in list(by_slot) if slot == own or self.shares_store for t in by_slot.pop(slot)
+            ]
+            if here:
+                _receive(self.inbox, site.store, [[(here, place, message)]])
+            outgoing += [(slot, (targets, place, message)) for slot, targets in by_slot.items()]
         return Made(partial=(counts, crossing, outgoing))
 
 
@@ -96,20 +124,22 @@ def _post(order: Order, store: Store) -> tuple[Reply, dict[int, list[Letter]]]:
 
 def _receive(inbox: str, store: Store, bags: Sequence[Sequence[Letter]]) -> None:
     for bag in bags:
-        for target, place, message in bag:
-            store.put(f"{inbox}-{target}", place, message)
+        for targets, place, message in bag:
+            if len(targets) > 1:
+                store.put(inbox, place, message)
+            for target in targets:
+                store.put(f"{inbox}-{target}", place, _Shared if len(targets) > 1 else message)
 
 
-def _collect(combine: Callable[[Site, Iterator[Any]], Made], inbox: str, site: Site) -> Made:
+def _collect(combine: Callable[[Site, Messages], Made], inbox: str, site: Site) -> Made:
     expected, argument = site.argument
-    name = f"{inbox}-{site.number}"
-    places = site.store.numbers(name)
-    if len(places) != expected:
+    messages = Messages(site.store, inbox, site.number)
+    if len(messages.places) != expected:
         raise Lost(inbox)
     try:
-        return combine(site._replace(argument=argument), (site.store.get(name, place) for place in places))
+        return combine(site._replace(argument=argument), messages)
     finally:
-        site.store.drop(name)
+        site.store.drop(messages.name)
 
 
 class _Exchange(Origin):
@@ -118,7 +148,7 @@ class _Exchange(Origin):
         engine: Engine,
         sources: Sequence[Source],
         count: int,
-        combine: Callable[[Site, Iterator[Any]], Made],
+        combine: Callable[[Site, Messages], Made],
         arguments: Sequence[Any] | None,
     ) -> None:
         self._engine, self._count, self._combine, self._arguments = engine, count, combine, arguments
@@ -142,6 +172,8 @@ class _Exchange(Origin):
                     self._engine.discard(f"{inbox}-{number}")
                 if not isinstance(error, Lost):
                     raise
+            finally:
+                self._engine.discard(inbox)
         raise PartitaError(f"the workers lost the data of an exchange {MOST_LOSSES} times")
 
     def _attempt(self, name: str, inbox: str, numbers: Sequence[int]) -> list[Reply]:

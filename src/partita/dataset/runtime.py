@@ -23,6 +23,7 @@ LAZY_CELLS = 250_000
 _DRIVER_BYTES = 8_000_000
 _PARTITION_BYTES = 32 << 20
 _LEAST_MEMORY = 1_000_000
+PRODUCT_STRATEGIES = ("broadcast", "rows-by-columns", "columns-by-rows", "summa", "cannon")
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -58,7 +59,8 @@ class Runtime:
     `engine` is what `MLContext` takes. A matrix with more than `lazy_cells` cells is planned, and a smaller
     one goes straight to NumPy. A planned one with more than `driver_bytes`, or that the budget has no room
     for, lives on the engine in partitions of about `partition_bytes`. With `native` off, passes run NumPy
-    on each tile. `disabled_rules` names rewrites that must not fire.
+    on each tile. `disabled_rules` names rewrites that must not fire. `product` names the strategy for every
+    product of two large matrices, in place of the one that is predicted to move least.
     """
 
     def __init__(
@@ -71,7 +73,11 @@ class Runtime:
         partition_bytes: int | None = None,
         native: bool = True,
         disabled_rules: Iterable[str] = (),
+        product: str | None = None,
     ) -> None:
+        if product is not None and product not in PRODUCT_STRATEGIES:
+            raise ValueError(f"product must be one of {', '.join(PRODUCT_STRATEGIES)}, not {product!r}")
+        self.product = product
         self.memory = machine_memory() // 2 if memory is None else parse_memory(memory)
         self.threads = engine if isinstance(engine, Threads) else Threads()
         on_threads = (

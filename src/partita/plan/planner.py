@@ -16,6 +16,7 @@ from partita.graph.products import CROSS
 from partita.graph.sparsity import COORDINATES
 from partita.graph.structure import IF_FINITE, TRANSPOSE
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
+from partita.plan.large_products import fold_transposes, is_forced, keep_forced_out_of_passes
 from partita.plan.placement import Placement
 from partita.plan.rewriting import settle, undo_finite_only
 from partita.plan.sweeps import sweep, too_large
@@ -76,11 +77,14 @@ class Planner:
         if not all(node.settled for node in order):
             settle(order, set(roots), self.graph, self.runtime.disabled_rules)
             order = pending_under(roots)
+            keep_forced_out_of_passes(order, self.runtime)
         return order, set(held)
 
     def _advance(self, targets: Sequence[Node], order: list[Node], held: set[Node]) -> None:
         """Compute all that is ready on the driver, then run one pass."""
         needed = pending_under(targets)
+        if fold_transposes(needed):
+            return
         whole = {*targets, *_needed_whole(needed)}
         for node in needed:
             direct = node.kind is Kind.GATHER or (node in whole and self._fills_at_once(node))
@@ -89,6 +93,8 @@ class Planner:
                     undo_finite_only(node)
                     return
                 self._evaluate(node)
+                if node.is_partitioned and fold_transposes(needed):
+                    return
         if waiting := [node for node in needed if node.value is None and node in whole]:
             cut = next_cut([node for node in order if node.value is None], waiting, held, self.runtime)
             last = cut.members[-1]
@@ -99,7 +105,7 @@ class Planner:
     def _evaluate(self, node: Node) -> None:
         started = time.perf_counter()
         value = None
-        if node.large or any(operand.is_partitioned for operand in node.inputs):
+        if node.large or any(x.is_partitioned for x in node.inputs) or is_forced(node, self.runtime):
             value = self._on_engine(node)
         if value is None:
             blocks = [self.placement.whole(operand) for operand in node.inputs]
@@ -117,7 +123,7 @@ class Planner:
         follows_inputs = any(sparse) and not node.op.defers_sparse([x.shape for x in node.inputs], sparse)
         size = sum(operand.bytes for operand in node.inputs) if follows_inputs else node.bytes
         here = node.op.is_view or node.op.stores_eagerly or self.runtime.stays_on_driver(size)
-        if here and not any(operand.is_partitioned for operand in node.inputs):
+        if here and not any(x.is_partitioned for x in node.inputs) and not is_forced(node, self.runtime):
             return None
         from partita.plan.across import on_engine
 

@@ -1,0 +1,63 @@
+"""Leading products of two large matrices to the strategies of `plan.across`, which loads only if they run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from partita.blocks import sparse
+from partita.blocks.matrices import Block, Dense, Shape
+from partita.dataset.runtime import Runtime
+from partita.graph.nodes import Node
+from partita.graph.operation import Kind, Operation
+from partita.graph.products import CROSS, MATMUL
+from partita.graph.structure import TRANSPOSE
+
+
+class TimesTranspose(Operation):
+    """A %*% t(B), which reads B as it lies."""
+
+    @staticmethod
+    def eager(left: Dense, right: Dense) -> Dense:
+        return left @ right.T
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        return shapes[0][0], shapes[1][0]
+
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        return not all(sparse)
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        return sparse.product(blocks[0], blocks[1].T)
+
+
+TIMES_TRANSPOSE = TimesTranspose("tcrossprod")
+
+
+def is_forced(node: Node, runtime: Runtime) -> bool:
+    """Whether it multiplies two large matrices, and the user has named the strategy for that."""
+    return (
+        runtime.product is not None
+        and node.op in (MATMUL, CROSS, TIMES_TRANSPOSE)
+        and all(operand.size > runtime.lazy_cells for operand in node.inputs)
+    )
+
+
+def keep_forced_out_of_passes(settled: Sequence[Node], runtime: Runtime) -> None:
+    for node in settled:
+        if is_forced(node, runtime):
+            node.kind, node.aligned = Kind.GATHER, (False,) * len(node.inputs)
+
+
+def fold_transposes(needed: Sequence[Node]) -> bool:
+    """Spare products that run in no pass the shuffle of a transpose, and say whether there was one.
+
+    It is no rewrite rule because other rules must see the product as written until it is about to run.
+    """
+    folded = False
+    for node in needed:
+        if node.op is MATMUL and node.kind is Kind.GATHER:
+            left, right = node.inputs
+            if right.op is TRANSPOSE and right.value is None and right.inputs[0].is_partitioned:
+                node.op, node.inputs, folded = TIMES_TRANSPOSE, (left, right.inputs[0]), True
+    return folded
