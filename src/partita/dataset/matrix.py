@@ -78,7 +78,9 @@ class PartitionedMatrix:
         """The matrix on another engine, which it reaches through the driver."""
         if engine is self.engine:
             return self
-        parts = upload(engine, Computed(self.parts.count, lambda number: next(self.parts.fetch([number]))))
+        shared = engine.is_local and self.engine.is_local
+        value = self.parts.local_value if shared else lambda number: next(self.parts.fetch([number]))
+        parts = upload(engine, Computed(self.parts.count, value))
         return PartitionedMatrix(parts, self.bounds, self.shape[1], self.nnz)
 
     def with_bounds(self, bounds: Bounds) -> PartitionedMatrix:
@@ -155,17 +157,20 @@ def described(block: Block, count_zeros: bool) -> Made:
 
 
 def assemble(parts: Parts, descriptions: Sequence[Any], may_be_sparse: bool) -> PartitionedMatrix:
-    """The matrix of `described` partitions, whose storage follows the rule for the whole."""
+    """The matrix of `described` partitions, whose storage follows the rule for the whole.
+
+    One of no rows may have any width.
+    """
     heights, widths, nonzeros, storages = zip(*descriptions, strict=True)
     bounds, cols = (0, *accumulate(heights)), max(widths)
     sparse = may_be_sparse and should_be_sparse((bounds[-1], cols), sum(nonzeros))
-    if set(storages) != {sparse}:
-        parts = parts.map(partial(_conform, sparse)).stored()
+    if set(storages) != {sparse} or set(widths) != {cols}:
+        parts = parts.map(partial(_conform, sparse, cols)).stored()
     return PartitionedMatrix(parts, bounds, cols, sum(nonzeros) if sparse else None)
 
 
-def _conform(sparse: bool, site: Site, block: Block) -> Block:
-    return conformed(block, sparse)
+def _conform(sparse: bool, cols: int, site: Site, block: Block) -> Block:
+    return conformed(block if block.shape[0] else np.empty((0, cols)), sparse)
 
 
 def map_blocks(

@@ -58,6 +58,11 @@ class Parts:
     def stored(self) -> Parts:
         return self if self.is_stored else run_pass(_keep, [self], outputs=1)[0][0]
 
+    def local_value(self, number: int) -> Any:
+        """One value of an engine in this process, for another such engine: nothing moves."""
+        groups = groups_with([number], self.count, self.engine.slots)
+        return drive(self.engine, Step(_hand_over, [self.lineage]), groups)[0].partials[0]
+
     def fetch(self, numbers: Sequence[int] | None = None) -> Iterator[Any]:
         """The values in order, brought to the driver a few at a time."""
         numbers = range(self.count) if numbers is None else numbers
@@ -155,7 +160,9 @@ def run_pass(
     traffic.count(passes=1)
     if engine.is_local:
         with suppress(pickle.PicklingError, TypeError):  # threads can run what no cluster could be sent
-            traffic.count(sent=size_of(function), returned=size_of(result) if merge or _any_in(result) else 0)
+            lazy = {old.maker for old in ancestors(step.inputs, lambda old: not old.resident)}
+            traffic.count(sent=size_of([function, *(old.function for old in lazy if isinstance(old, Step))]))
+            traffic.count(returned=size_of(result) if merge or _any_in(result) else 0)
     elif results:
         step.size = size_of(function)
     for parts in results:
