@@ -27,15 +27,19 @@ if TYPE_CHECKING:
         dmlFromResource,
         dmlFromUrl,
     )
+    from partita.dataset.rows import Dataset, traffic_growth
+    from partita.traffic import Traffic, measure_traffic
 
 __all__ = [
     "Caffe2DML",
+    "Dataset",
     "Keras2DML",
     "MLContext",
     "MLResults",
     "Matrix",
     "PartitaError",
     "Script",
+    "Traffic",
     "__version__",
     "convertToPandasDF",
     "debug_array_conversion",
@@ -49,6 +53,7 @@ __all__ = [
     "getNumCols",
     "load",
     "matrix",
+    "measure_traffic",
     "pydml",
     "pydmlFromFile",
     "pydmlFromResource",
@@ -56,6 +61,7 @@ __all__ = [
     "seq",
     "set_lazy",
     "solve",
+    "traffic_growth",
 ]
 
 # Names load on first use, so the command and the workers import only what they need.
@@ -68,6 +74,8 @@ _HOMES = (
     "context.converters",
     "context.drawing",
     "arrays",
+    "traffic",
+    "dataset.rows",
 )
 
 

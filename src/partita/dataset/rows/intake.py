@@ -1,0 +1,142 @@
+"""Taking a caller's arrays, lists, series and frames as columns."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from partita.dataset.rows.columns import (
+    REAL_KINDS,
+    ArrayColumns,
+    Columns,
+    DataError,
+    SparseColumns,
+    TableColumns,
+    arrow_column,
+)
+
+
+def as_columns(value: Any, what: str, stem: str = "x") -> Columns:
+    """They may share the value's memory. `what` names it in a message."""
+    if isinstance(value, Columns):
+        return value
+    if is_frame(value):
+        return TableColumns(arrow_table(value))
+    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(value):
+        return _from_scipy(value, what, stem)
+    name = getattr(value, "name", None)
+    name = name if isinstance(name, str) and name else stem
+    if _has_own_types(value):
+        return TableColumns(arrow_table({name: value}), flat=True)
+    array = _array(value, what)
+    if array.ndim == 1:
+        return ArrayColumns(array[:, None], None if name == stem else [name], True, stem)
+    return ArrayColumns(array, None, stem=stem)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether it has named columns on this machine: a dict, or a frame of pandas, Polars or Arrow."""
+    is_arrow = hasattr(type(value), "__arrow_c_stream__") and hasattr(type(value), "columns")
+    return is_arrow or isinstance(value, Mapping)
+
+
+def frame_names(frame: Any) -> list[str]:
+    if hasattr(type(frame), "column_names"):  # Arrow's `columns` are the values
+        return distinct(frame.column_names)
+    return distinct(map(str, frame if isinstance(frame, Mapping) else frame.columns))
+
+
+def arrow_table(frame: Any, places: Iterable[int] | None = None) -> Any:
+    """A frame, or the columns at `places`, as a table in which every gap is null. An index is left out."""
+    import pyarrow as pa
+
+    names, pandas = frame_names(frame), sys.modules.get("pandas")
+    places = list(range(len(names)) if places is None else places)
+    if isinstance(frame, Mapping) or (pandas and isinstance(frame, pandas.DataFrame)):
+        given = [values for _, values in frame.items()]
+        columns = [_column(given[place], names[place]) for place in places]
+        if len(heights := set(map(len, columns))) > 1:
+            raise DataError(
+                f"the columns must have one length, but have {min(heights):,} to {max(heights):,} rows"
+            )
+    else:
+        columns = pa.table(frame).select(places).columns
+    return pa.table(list(map(_plain, columns)), names=[names[place] for place in places])
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    counts = Counter(names)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise DataError(f"more than one column is named {repeated[0]!r}")
+    return list(counts)
+
+
+def _has_own_types(value: Any) -> bool:
+    """Whether it is a series that NumPy could not hold as it is, such as whole numbers with gaps."""
+    is_series = hasattr(type(value), "__arrow_c_stream__") or hasattr(type(value), "__arrow_c_array__")
+    return is_series and not isinstance(getattr(value, "dtype", None), np.dtype)
+
+
+def _column(values: Any, name: str) -> Any:
+    import pyarrow as pa
+
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(values, pandas.Series):
+        return arrow_column(values, name)
+    if _has_own_types(values):
+        return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.chunked_array(values)
+    array = _array(values, f"column {name!r}")
+    if array.shape[1:] not in ((), (1,)):
+        raise DataError(f"column {name!r} must have one value a row, not {array.shape[1]}")
+    return arrow_column(array.reshape(-1), name)
+
+
+def _plain(column: Any) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind = column.type
+    unviewed = {
+        pa.string_view(): pa.large_string(),
+        pa.binary_view(): pa.large_binary(),
+    }  # which `take` needs
+    if pa.types.is_dictionary(kind) and kind.value_type in unviewed:
+        return column.cast(pa.dictionary(pa.int32(), unviewed[kind.value_type], kind.ordered))
+    if kind in (pa.float32(), pa.float64()) and pc.any(gaps := pc.is_nan(column)).as_py():
+        return pc.if_else(gaps, None, column)
+    return column.cast(unviewed[kind]) if kind in unviewed else column
+
+
+def _array(value: Any, what: str) -> Any:
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        gaps, is_real = np.ma.getmaskarray(value), value.dtype.kind in REAL_KINDS
+        value = value.data.astype(np.float64 if is_real else object)
+        value[gaps] = np.nan if is_real else None
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise DataError(f"{what} must have rows of one length") from None
+    if array.ndim not in (1, 2):
+        found = f"{array.ndim} dimensions" if array.ndim else f"a {type(value).__name__}"
+        raise DataError(f"{what} must be an array of one or two dimensions, or a frame, not {found}")
+    if array.dtype.kind in "US" and not isinstance(value, np.ndarray):
+        return np.array(value, dtype=object)  # or the numbers and gaps among the text would become text
+    return array
+
+
+def _from_scipy(matrix: Any, what: str, stem: str) -> Columns:
+    from scipy.sparse import csr_array
+
+    if matrix.dtype.kind not in REAL_KINDS or matrix.ndim != 2:
+        raise DataError(f"{what} is sparse, and so must hold real numbers in two dimensions")
+    if hasattr(matrix, "check_format"):
+        try:
+            copy.copy(matrix).check_format(full_check=True)  # native code trusts the indices
+        except ValueError as error:
+            raise DataError(f"{what} is a malformed sparse matrix: {error}") from None
+    return SparseColumns(csr_array(matrix, dtype=np.float64), None, stem=stem)
