@@ -52,7 +52,7 @@ def _cells_with_first_zeros(block: Sparse) -> tuple[Places, Dense]:
     return np.insert(rows, gaps, gapped), np.insert(block.data, gaps, 0.0)
 
 
-def _firsts_by_row(block: Block) -> tuple[Places, Dense]:
+def firsts_by_row(block: Block) -> tuple[Places, Dense]:
     """The row and value of each cell that is the first of its value in its row, in order."""
     if isinstance(block, np.ndarray):
         rows, values = np.arange(len(block)).repeat(block.shape[1]), block.ravel()
@@ -66,7 +66,7 @@ def _firsts_by_row(block: Block) -> tuple[Places, Dense]:
 
 def unique_by_row(block: Block) -> Block:
     """Each row's distinct values, padded with zeros to the longest."""
-    rows, values = _firsts_by_row(block)
+    rows, values = firsts_by_row(block)
     counts = np.bincount(rows, minlength=block.shape[0])
     cols = np.arange(len(rows)) - (counts.cumsum() - counts).take(rows)
     return from_cells((block.shape[0], int(counts.max(initial=0))), rows, cols, values)
@@ -75,4 +75,4 @@ def unique_by_row(block: Block) -> Block:
 def count_by_row(block: Block) -> Dense:
     if isinstance(block, np.ndarray):
         return _run_starts(np.sort(block, 1)).sum(1, np.float64)
-    return np.bincount(_firsts_by_row(block)[0], minlength=block.shape[0]).astype(np.float64)
+    return np.bincount(firsts_by_row(block)[0], minlength=block.shape[0]).astype(np.float64)

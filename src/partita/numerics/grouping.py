@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,16 @@ from partita.blocks.spelling import scalar_text
 from partita.numerics.sorting import Places
 
 MOST_CELLS = 2**52
+TABLE_SUBJECTS = "the values of table's first argument", "the values of table's second argument"
+GROUPS_SUBJECT = "the groups of aggregate"
 _CELLS_AT_ONCE = 1 << 20
 
 
-def extent(labels: Dense, given: int | None, subject: str) -> tuple[int, bool]:
-    """How many labels there are room for, and whether all fit. NaN never fits."""
+def extent(labels: Dense, given: int | None, subject: str, before: int = 0) -> tuple[int, bool]:
+    """How many labels there are room for, and whether all fit. NaN never fits.
+
+    `before` counts the cells ahead of these, for the place of a mistake.
+    """
     if not len(labels):
         return given or 0, True
     lowest, highest = labels.min(), labels.max()
@@ -27,9 +33,8 @@ def extent(labels: Dense, given: int | None, subject: str) -> tuple[int, bool]:
         lowest, highest = np.fmin.reduce(labels, initial=1.0), np.fmax.reduce(labels, initial=0.0)
     if lowest < 1 or (given is None and highest > MOST_CELLS):
         place = int(np.argmax(labels == (lowest if lowest < 1 else highest)))
-        raise PartitaError(
-            f"{subject} must be from 1 to 2^52, but cell {place + 1:,} is {scalar_text(float(labels[place]))}"
-        )
+        found = f"cell {before + place + 1:,} is {scalar_text(float(labels[place]))}"
+        raise PartitaError(f"{subject} must be from 1 to 2^52, but {found}")
     count = int(highest) if given is None else given
     return count, bool(complete and highest < count + 1)
 
@@ -40,16 +45,16 @@ def _places(labels: Dense) -> Places:
     return places
 
 
-def _check_size(shape: Shape) -> None:
+def check_size(shape: Shape) -> None:
     if max(*shape, shape[0] * shape[1]) > MOST_CELLS:
         raise PartitaError(f"a {shape_text(shape)} matrix is over the limit of 2^52 cells")
 
 
 def table(a: Dense, b: Dense, weights: Dense, rows: int | None, cols: int | None) -> Block:
     """The total weight of each pair of labels. A pair with NaN, or outside a given size, is left out."""
-    rows, all_rows_fit = extent(a, rows, "the values of table's first argument")
-    cols, all_cols_fit = extent(b, cols, "the values of table's second argument")
-    _check_size((rows, cols))
+    rows, all_rows_fit = extent(a, rows, TABLE_SUBJECTS[0])
+    cols, all_cols_fit = extent(b, cols, TABLE_SUBJECTS[1])
+    check_size((rows, cols))
     if not (all_rows_fit and all_cols_fit):
         inside = (a < rows + 1) & (b < cols + 1)
         a, b, weights = a[inside], b[inside], weights[inside]
@@ -128,13 +133,22 @@ STATISTICS: dict[str, Statistic] = {
 }
 
 
+def statistic_named(name: str, order: int) -> Statistic:
+    statistics = dict(STATISTICS, centralmoment=partial(central_moment, order=order))
+    if name.lower() not in statistics:
+        raise PartitaError(f'the fn of aggregate must be one of {", ".join(statistics)}, not "{name}"')
+    if order < 0:
+        raise PartitaError(f"the order of a moment cannot be negative, as {order} is")
+    return statistics[name.lower()]
+
+
 def aggregate(
     statistic: Statistic, block: Any, labels: Dense, weights: Dense | None, total: int | None
 ) -> Block:
     """The statistic of each column in each group of rows. Rows outside `total` groups are left out."""
-    total, all_fit = extent(labels, total, "the groups of aggregate")
+    total, all_fit = extent(labels, total, GROUPS_SUBJECT)
     cols = block.shape[1]
-    _check_size((total, cols))
+    check_size((total, cols))
     if not all_fit or (weights is not None and not weights.all()):
         (inside,) = np.nonzero((labels < total + 1) & (weights is None or weights != 0))
         block, labels, weights = block[inside], labels[inside], None if weights is None else weights[inside]

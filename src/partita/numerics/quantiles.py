@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -39,44 +39,58 @@ def _with_running_counts(values: Dense, weights: Dense) -> tuple[Dense, Dense]:
     return values.take(places), weights.take(places).cumsum()
 
 
-def _of_ranks(values: Dense, weights: Dense | None, ranks: Any) -> Dense:
-    """Ranks count from 1."""
-    if weights is None:
-        return _partitioned(values, (ranks - 1).tolist()).take(ranks - 1)
-    ordered, running = _with_running_counts(values, weights)
-    return ordered.take(running.searchsorted(ranks))
+class Ranked(Protocol):
+    """Values in ascending order, wherever they are. Ranks count from 1."""
+
+    size: int
+
+    def of_ranks(self, ranks: Any) -> Dense: ...
+
+    def sum_between(self, start: float, stop: float) -> float:
+        """The sum from one place in the order to another. A value that straddles either counts in part."""
+        ...
 
 
-def quantiles(values: Dense, weights: Dense | None, shares: Dense) -> Dense:
+class Sample:
+    def __init__(self, values: Dense, weights: Dense | None) -> None:
+        self._values, self._weights = values, weights
+        self.size = _size(values, weights)
+
+    def of_ranks(self, ranks: Any) -> Dense:
+        if self._weights is None:
+            return _partitioned(self._values, (ranks - 1).tolist()).take(ranks - 1)
+        ordered, running = _with_running_counts(self._values, self._weights)
+        return ordered.take(running.searchsorted(ranks))
+
+    def sum_between(self, start: float, stop: float) -> float:
+        if self._weights is None:
+            first, last = math.floor(start), math.ceil(stop) - 1
+            values = _partitioned(self._values, (first, last))[first : last + 1]
+            running = np.arange(first + 1.0, last + 2.0)
+        else:
+            values, running = _with_running_counts(self._values, self._weights)
+        shares = np.diff(running.clip(start, stop), prepend=start)
+        return float(np.where(shares, values * shares, 0.0).sum())
+
+
+def quantiles(sample: Ranked, shares: Dense) -> Dense:
     """For each share p, the value of rank ceil(p n)."""
     valid = (shares >= 0) & (shares <= 1)
     if not valid.all():
         raise PartitaError(f"a quantile's probability must be from 0 to 1, not {shares[~valid][0]}")
-    size = _size(values, weights)
-    if not size:
+    if not sample.size or not len(shares):
         return np.full(len(shares), np.nan)
-    return _of_ranks(values, weights, np.maximum(np.ceil(shares * size), 1).astype(np.int64))
+    return sample.of_ranks(np.maximum(np.ceil(shares * sample.size), 1).astype(np.int64))
 
 
-def median(values: Dense, weights: Dense | None) -> float:
-    size = _size(values, weights)
-    if not size:
+def median(sample: Ranked) -> float:
+    if not (size := sample.size):
         return math.nan
-    low, high = _of_ranks(values, weights, np.array([(size + 1) // 2, size // 2 + 1])).tolist()
+    low, high = sample.of_ranks(np.array([(size + 1) // 2, size // 2 + 1])).tolist()
     return (low + high) / 2 if math.isfinite(low + high) else low / 2 + high / 2
 
 
-def interquartile_mean(values: Dense, weights: Dense | None) -> float:
-    """The mean of the middle half. A value that straddles a quartile counts in part."""
-    size = _size(values, weights)
-    if not size:
-        return math.nan
-    start, stop = size / 4, 3 * size / 4
-    if weights is None:
-        first, last = math.floor(start), math.ceil(stop) - 1
-        values = _partitioned(values, (first, last))[first : last + 1]
-        running = np.arange(first + 1.0, last + 2.0)
-    else:
-        values, running = _with_running_counts(values, weights)
-    shares = np.diff(running.clip(start, stop), prepend=start)
-    return float(np.where(shares, values * shares, 0.0).sum() / (stop - start))
+def interquartile_mean(sample: Ranked) -> float:
+    """The mean of the middle half."""
+    size = sample.size
+    return sample.sum_between(size / 4, 3 * size / 4) / (size / 2) if size else math.nan

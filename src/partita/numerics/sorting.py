@@ -24,7 +24,7 @@ def ascending(values: Dense) -> Places:
         return values.argsort(kind="stable")
     # Sorting plain words is vectorised, and several times faster than a stable argsort. So each place
     # replaces the low bits of its key; the few keys that differ only there are put right afterwards.
-    keys = _ordered_words(values)
+    keys = ordered_words(values)
     low_bits = (1 << len(values).bit_length()) - 1
     places = keys & ~low_bits
     places |= np.arange(len(values))
@@ -34,7 +34,7 @@ def ascending(values: Dense) -> Places:
     return places.take(keys.argsort(kind="stable")) if (keys[1:] < keys[:-1]).any() else places
 
 
-def _ordered_words(values: Dense) -> Places:
+def ordered_words(values: Dense) -> Places:
     """Integers that compare as the values do."""
     words = (values + 0.0).view(np.int64)
     words ^= (words >> 63) & _ALL_BUT_SIGN

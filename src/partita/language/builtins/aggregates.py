@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from partita import partitioned
 from partita.algebra import LazyScalar, Matrix
 from partita.blocks.frames import Frame
+from partita.blocks.matrices import Block
 from partita.graph import aggregates as ops
 from partita.graph.cellwise import SQRT
+from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin, operations
 from partita.language.builtins.shapes import check_square
 from partita.language.kinds import INT, Kind
@@ -67,10 +70,11 @@ def column_deviations(session: Session, x: Matrix) -> Matrix:
 
 
 @builtin("trace", "tr")
-def trace(session: Session, x: Matrix) -> float:
+@on_engine("x", lambda algebra, x: partitioned.rearranging.trace(algebra, x))
+def trace(x: Block) -> float:
     """The sum of a square matrix's diagonal."""
     check_square(x, "trace")
-    return float(session.algebra.local(x).diagonal().sum())
+    return float(x.diagonal().sum())
 
 
 _COUNT = Kind(INT, low=0)

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from partita import partitioned
 from partita.algebra import Matrix, Number
 from partita.algebra.generators import MOST_CELLS
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Dense, from_sparse, shape_text
+from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text
 from partita.blocks.spelling import scalar_text
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
+from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin, operations
 from partita.language.conversions import to_boolean, to_double, to_int
 from partita.language.sequences import step_and_count
@@ -47,7 +49,12 @@ def reshaped(session: Session, data: Matrix, rows: int, cols: int, byrow: bool =
     if data.shape == (1, 1):
         return session.algebra.fill(session.algebra.cell(data), rows, cols)
     _check_size(f"a {shape_text(data.shape)} matrix", data.shape[0] * data.shape[1], rows, cols)
-    result = session.algebra.local(data).reshape((rows, cols), order="C" if byrow else "F")
+    return _reshape(session, data, (rows, cols), byrow)
+
+
+@on_engine("data", lambda algebra, *arguments: partitioned.rearranging.reshape(algebra, *arguments))
+def _reshape(data: Block, shape: Shape, by_row: bool) -> Block:
+    result = data.reshape(shape, order="C" if by_row else "F")
     return result if isinstance(result, np.ndarray) else from_sparse(result.tocsr(copy=True))
 
 

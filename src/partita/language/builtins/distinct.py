@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from partita.algebra import Matrix
+from partita import partitioned
+from partita.algebra import Algebra, Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, is_sparse
 from partita.graph.aggregates import MAX, ROW_SUMS
 from partita.graph.cellwise import AND, EQUAL, IS_NAN, NOT_EQUAL
 from partita.graph.structure import TRANSPOSE
+from partita.language.builtins.placing import by_rows, on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_shape
 from partita.numerics import distinct
@@ -30,7 +32,12 @@ def _transposed(block: Block) -> Block:
     return TRANSPOSE.evaluate([block])
 
 
+def _unique_on_engine(algebra: Algebra, data: Matrix, dir: str) -> Any:
+    return partitioned.distinct.unique(algebra, data) if _direction(dir) == "rc" else None
+
+
 @builtin("unique")
+@on_engine("data", _unique_on_engine)
 def unique(data: Block, dir: str = "rc") -> Block:
     """The distinct values as they first appear: in a column, or of each row ("r") or column ("c"), padded."""
     match _direction(dir):
@@ -42,23 +49,30 @@ def unique(data: Block, dir: str = "rc") -> Block:
 
 
 @builtin("countDistinct", "countDistinctApprox")
-def count_distinct(data: Block, dir: str = "rc", type: str = "KMV") -> Dense | int:
+def count_distinct(session: Session, data: Matrix, dir: str = "rc", type: str = "KMV") -> Dense | int:
     """The exact number of distinct values: of all cells, or of each row ("r") or column ("c")."""
     match _direction(dir):
         case "r":
-            return count_in_rows(data)
+            return count_in_rows(session, data, type)
         case "c":
-            return count_in_columns(data)
+            return count_in_columns(session, data, type)
+    return _count(session, data)
+
+
+@on_engine("data", lambda algebra, data: partitioned.distinct.count(algebra, data))
+def _count(data: Block) -> int:
     return distinct.count(data)
 
 
 @builtin("rowCountDistinct", "rowCountDistinctApprox")
+@by_rows("data")
 def count_in_rows(data: Block, type: str = "KMV") -> Dense:
     """The exact number of distinct values in each row."""
     return distinct.count_by_row(data)[:, None]
 
 
 @builtin("colCountDistinct", "colCountDistinctApprox")
+@on_engine("data", lambda algebra, data, _: partitioned.distinct.count_by_column(algebra, data))
 def count_in_columns(data: Block, type: str = "KMV") -> Dense:
     """The exact number of distinct values in each column."""
     return distinct.count_by_row(_transposed(data))[None, :]

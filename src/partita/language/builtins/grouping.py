@@ -3,30 +3,49 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from partita import partitioned
+from partita.algebra import Algebra, Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dense
+from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import vector
 from partita.numerics import grouping
 
+if TYPE_CHECKING:
+    from partita.language.session import Session
+
 
 @builtin("table", "ctable")
-def table(A: Block | float, B: Block | float, weights: Block | float = 1.0, /) -> Block:
+def table(session: Session, A: Matrix | float, B: Matrix | float, weights: Matrix | float = 1.0, /) -> Matrix:
     """Cell [i, j] counts, or sums the weights of, the places where A is i and B is j. NaN is skipped."""
-    return weighted_table_of_size(A, B, weights, -1, -1)
+    return weighted_table_of_size(session, A, B, weights, -1, -1, True)
 
 
 @builtin("table", "ctable")
-def table_of_size(A: Block | float, B: Block | float, odim1: int, odim2: int, /) -> Block:
+def table_of_size(
+    session: Session, A: Matrix | float, B: Matrix | float, odim1: int, odim2: int, /
+) -> Matrix:
     """The table of counts, padded or cut to a size."""
-    return weighted_table_of_size(A, B, 1.0, odim1, odim2)
+    return weighted_table_of_size(session, A, B, 1.0, odim1, odim2, True)
+
+
+def _table_on_engine(algebra: Algebra, A: Any, B: Any, weights: Any, rows: int, cols: int, _: bool) -> Any:
+    operands = [
+        x if isinstance(x, float) or x.shape != (1, 1) else algebra.scalar(algebra.cell(x))
+        for x in (A, B, weights)
+    ]
+    if len({x.shape for x in operands if not isinstance(x, float)}) != 1:
+        return None
+    return partitioned.grouping.table(algebra, operands, *(None if n < 0 else n for n in (rows, cols)))
 
 
 @builtin("table", "ctable")
+@on_engine("A B weights", _table_on_engine)
 def weighted_table_of_size(
     A: Block | float,
     B: Block | float,
@@ -54,25 +73,36 @@ def _cells(x: Block | float, cells: int) -> Dense:
     return values if len(values) == cells else values.repeat(cells)
 
 
+def _aggregate_on_engine(
+    algebra: Algebra,
+    target: Matrix,
+    groups: Matrix,
+    fn: str,
+    weights: Matrix | None,
+    ngroups: int,
+    order: int,
+) -> Any:
+    grouping.statistic_named(fn, order)
+    columns = [groups] if weights is None else [groups, weights]
+    if any(column.shape != (target.shape[0], 1) for column in columns):
+        return None
+    total = None if ngroups < 0 else ngroups
+    return partitioned.grouping.aggregate(algebra, fn.lower(), order, [target, *columns], total)
+
+
 @builtin("aggregate", "groupedAggregate")
+@on_engine("target groups weights", _aggregate_on_engine)
 def aggregate(
     target: Block, groups: Block, fn: str, weights: Block | None = None, ngroups: int = -1, order: int = 2
 ) -> Block:
     """A row for each group: the sum, count, mean, variance, min, max or centralmoment of each column."""
-    statistics = grouping.STATISTICS.copy()
-    statistics["centralmoment"] = partial(grouping.central_moment, order=order)
-    if fn.lower() not in statistics:
-        raise PartitaError(f'the fn of aggregate must be one of {", ".join(statistics)}, not "{fn}"')
-    if order < 0:
-        raise PartitaError(f"the order of a moment cannot be negative, as {order} is")
+    statistic = grouping.statistic_named(fn, order)
     if target.shape[0] == 1 and target.shape[::-1] == groups.shape:
         target = to_dense(target).T
     rows = target.shape[0]
     labels = vector(groups, "the groups of aggregate", rows)
     counts = None if weights is None else vector(weights, "the weights of aggregate", rows)
-    return grouping.aggregate(
-        statistics[fn.lower()], target, labels, counts, None if ngroups < 0 else ngroups
-    )
+    return grouping.aggregate(statistic, target, labels, counts, None if ngroups < 0 else ngroups)
 
 
 # SystemDS's script for this runs only thanks to a rewrite of (X < 1) == 0 that is wrong for NaN.

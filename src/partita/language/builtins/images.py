@@ -8,6 +8,7 @@ from partita.algebra import Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, shape_text
 from partita.engines.threads import Threads
+from partita.language.builtins.placing import by_rows
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_shape
 from partita.language.conversions import type_named
@@ -89,6 +90,7 @@ def _check_gradient(dout: Block, images: int, channels: int, windows: Windows) -
 
 
 @builtin("conv2d")
+@by_rows("input")
 def convolve(
     session: Session,
     input: Block,
@@ -106,6 +108,7 @@ def convolve(
 
 
 @builtin("conv2d_backward_filter")
+@by_rows("input dout", summed=True)
 def filter_gradient(
     session: Session,
     input: Block,
@@ -123,6 +126,7 @@ def filter_gradient(
 
 
 @builtin("conv2d_backward_data")
+@by_rows("dout")
 def image_gradient(
     session: Session,
     filter: Dense,
@@ -140,6 +144,7 @@ def image_gradient(
 
 
 @builtin("max_pool")
+@by_rows("input")
 def max_pool(
     session: Session,
     input: Block,
@@ -154,6 +159,7 @@ def max_pool(
 
 
 @builtin("avg_pool")
+@by_rows("input")
 def average_pool(
     session: Session,
     input: Block,
@@ -168,6 +174,7 @@ def average_pool(
 
 
 @builtin("max_pool_backward")
+@by_rows("input dout")
 def max_pool_gradient(
     session: Session,
     input: Block,
@@ -184,6 +191,7 @@ def max_pool_gradient(
 
 
 @builtin("avg_pool_backward")
+@by_rows("input dout")
 def average_pool_gradient(
     session: Session,
     input: Matrix,

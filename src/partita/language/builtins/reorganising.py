@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from partita.algebra import Matrix
+from partita import partitioned
+from partita.algebra import Algebra, Matrix
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, shape_text
+from partita.blocks.matrices import Block, Dense, shape_text, to_dense
+from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
-from partita.language.builtins.shapes import vector
+from partita.language.builtins.shapes import check_vector, vector
 from partita.numerics import rearranging
 from partita.numerics.sorting import row_order
 
@@ -21,18 +24,21 @@ _MARGINS = {"rows": 0, "cols": 1}
 
 
 @builtin("rev")
+@on_engine("x", lambda algebra, x: partitioned.rearranging.reverse(algebra, x))
 def reverse(x: Block) -> Block:
     """The rows from last to first."""
     return rearranging.reverse(x)
 
 
 @builtin("roll")
+@on_engine("x", lambda algebra, x, shift: partitioned.rearranging.roll(algebra, x, shift))
 def roll(x: Block, shift: int) -> Block:
     """The rows moved down by `shift`; those that fall off the end come back at the top."""
     return rearranging.roll(x, shift)
 
 
 @builtin("diag")
+@on_engine("x", lambda algebra, x: partitioned.rearranging.diagonal(algebra, x))
 def diagonal(x: Block) -> Block:
     """The square matrix with a column on its diagonal, or the diagonal of a square matrix as a column."""
     rows, cols = x.shape
@@ -43,50 +49,86 @@ def diagonal(x: Block) -> Block:
     return x.diagonal().reshape(rows, 1).copy()
 
 
-@builtin("order")
-def order(target: Block, by: Dense | int = 1, decreasing: bool = False, index__return: bool = False) -> Block:
-    """The rows sorted stably by one column or several, or their old row numbers. NaN is the largest."""
-    cols = target.shape[1]
+def _key_columns(target: Matrix, by: Dense | int) -> list[int]:
     columns = [by] if isinstance(by, int) else vector(by, "the argument 'by' of order").tolist()
     for column in columns or [0]:
-        if not 1 <= column < cols + 1:
+        if not 1 <= column < target.shape[1] + 1:
             raise PartitaError(f"cannot order a {shape_text(target.shape)} matrix by column {column:g}")
-    if cols == 1 and not index__return:
+    return [int(column) - 1 for column in columns]
+
+
+def _order_on_engine(algebra: Algebra, target: Matrix, by: Dense | int, *how: bool) -> Any:
+    columns = _key_columns(target, by)
+    return partitioned.sorting.order(algebra.runtime, algebra.partitioned(target), columns, *how)
+
+
+@builtin("order")
+@on_engine("target", _order_on_engine)
+def order(target: Block, by: Dense | int = 1, decreasing: bool = False, index__return: bool = False) -> Block:
+    """The rows sorted stably by one column or several, or their old row numbers. NaN is the largest."""
+    columns = _key_columns(target, by)
+    if target.shape[1] == 1 and not index__return:
         values = np.sort(rearranging.column(target, 0))[:, None]
         return rearranging.reverse(values) if decreasing else values
-    places = row_order([rearranging.column(target, int(column) - 1) for column in columns], decreasing)
+    places = row_order([rearranging.column(target, column) for column in columns], decreasing)
     return (places + 1.0)[:, None] if index__return else rearranging.take(target, places)
 
 
 @builtin("removeEmpty")
 def remove_empty(
-    target: Block, margin: str, select: Block | None = None, empty__return: bool = True
-) -> Block:
+    session: Session, target: Matrix, margin: str, select: Matrix | None = None, empty__return: bool = True
+) -> Matrix:
     """The "rows" or "cols" that are not all zero, or that `select` marks. If none is, one of zeros."""
     if margin not in _MARGINS:
         raise PartitaError(f'the margin of removeEmpty must be "rows" or "cols", not "{margin}"')
     axis = _MARGINS[margin]
-    if select is None:
-        wanted = rearranging.occupied(target, axis)
-    else:
-        wanted = vector(select, "the argument 'select' of removeEmpty", target.shape[axis]) != 0
-    result = rearranging.keep(target, wanted, axis)
+    if select is not None:
+        check_vector(select, "the argument 'select' of removeEmpty", target.shape[axis])
+    result = _keep(session, target, select, axis)
     if result.shape[axis] or not empty__return:
         return result
     return np.zeros((target.shape[0], 1) if axis else (1, target.shape[1]))
 
 
-def _values_or_ones(session: Session, target: Matrix, values: bool) -> Block:
-    return session.algebra.local(target) if values else np.broadcast_to(1.0, target.shape)
+def _keep_on_engine(algebra: Algebra, target: Matrix, select: Matrix | None, axis: int) -> Any:
+    if axis:
+        wanted = None if select is None else algebra.dense(select).ravel() != 0
+        return partitioned.rearranging.keep_columns(algebra, target, wanted)
+    if select is not None and select.shape[1] > 1:
+        select = algebra.dense(select).T
+    return partitioned.rearranging.keep_rows(algebra, target, select)
+
+
+@on_engine("target select", _keep_on_engine)
+def _keep(target: Block, select: Block | None, axis: int) -> Block:
+    wanted = rearranging.occupied(target, axis) if select is None else to_dense(select).ravel() != 0
+    return rearranging.keep(target, wanted, axis)
+
+
+def _values_or_ones(session: Session, target: Matrix, values: bool) -> Matrix:
+    if values:
+        return target
+    if session.algebra.runtime.stays_on_driver(8 * target.shape[0] * target.shape[1]):
+        return np.broadcast_to(1.0, target.shape)
+    return session.algebra.fill(1.0, *target.shape)
+
+
+@on_engine("x", lambda algebra, *arguments: partitioned.rearranging.triangle(algebra, *arguments))
+def _triangle(x: Block, part: Callable[[Block, int], Block], diagonal: int) -> Block:
+    return part(x, diagonal)
 
 
 @builtin("lower.tri")
 def lower_triangle(session: Session, target: Matrix, diag: bool = False, values: bool = False) -> Block:
     """Ones, or the matrix's `values`, below the diagonal, and on it if `diag`; zeros elsewhere."""
-    return rearranging.lower_triangle(_values_or_ones(session, target, values), 0 if diag else -1)
+    return _triangle(
+        session, _values_or_ones(session, target, values), rearranging.lower_triangle, 0 if diag else -1
+    )
 
 
 @builtin("upper.tri")
 def upper_triangle(session: Session, target: Matrix, diag: bool = False, values: bool = False) -> Block:
     """Ones, or the matrix's `values`, above the diagonal, and on it if `diag`; zeros elsewhere."""
-    return rearranging.upper_triangle(_values_or_ones(session, target, values), 0 if diag else 1)
+    return _triangle(
+        session, _values_or_ones(session, target, values), rearranging.upper_triangle, 0 if diag else 1
+    )

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from partita import partitioned
 from partita.algebra import Algebra, LazyScalar, Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense
 from partita.graph.aggregates import SUM, variance_divisor
 from partita.graph.cellwise import DIVIDE, EQUAL, IF_ELSE, MULTIPLY, SUBTRACT
+from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_shape, check_vector, vector
 from partita.numerics import quantiles
@@ -90,42 +92,51 @@ def covariance(
     return apply(DIVIDE, products, apply(SUBTRACT, count, 1))
 
 
-def _sample(x: Block, weights: Block | None, name: str) -> tuple[Dense, Dense | None]:
+def _sample_on_engine(
+    algebra: Algebra, x: Matrix, weights: Matrix | None, name: str
+) -> quantiles.Ranked | None:
+    columns = x.shape[1] == 1 and (weights is None or weights.shape == x.shape)
+    return partitioned.quantiles.Sample(algebra, x, weights) if columns else None
+
+
+@on_engine("x weights", _sample_on_engine)
+def _sample(x: Block, weights: Block | None, name: str) -> quantiles.Ranked:
     values = vector(x, f"the data of {name}")
-    return values, None if weights is None else vector(weights, f"the weights of {name}", len(values))
+    counts = None if weights is None else vector(weights, f"the weights of {name}", len(values))
+    return quantiles.Sample(values, counts)
 
 
 @builtin("median")
-def median(x: Block, weights: Block | None = None, /) -> float:
+def median(session: Session, x: Matrix, weights: Matrix | None = None, /) -> float:
     """The middle value of a vector, or the mean of the middle pair."""
-    return quantiles.median(*_sample(x, weights, "median"))
+    return quantiles.median(_sample(session, x, weights, "median"))
 
 
 @builtin("interQuartileMean")
-def interquartile_mean(x: Block, weights: Block | None = None, /) -> float:
+def interquartile_mean(session: Session, x: Matrix, weights: Matrix | None = None, /) -> float:
     """The mean of the middle half of a vector's values."""
-    return quantiles.interquartile_mean(*_sample(x, weights, "interQuartileMean"))
+    return quantiles.interquartile_mean(_sample(session, x, weights, "interQuartileMean"))
 
 
 @builtin("quantile")
-def quantile(x: Block, p: float, /) -> float:
+def quantile(session: Session, x: Matrix, p: float, /) -> float:
     """The value of rank ceil(p * n) in a vector."""
-    return weighted_quantile(x, None, p)
+    return weighted_quantile(session, x, None, p)
 
 
 @builtin("quantile")
-def several_quantiles(x: Block, p: Dense, /) -> Dense:
+def several_quantiles(session: Session, x: Matrix, p: Dense, /) -> Dense:
     """The quantile for each cell of `p`."""
-    return several_weighted_quantiles(x, None, p)
+    return several_weighted_quantiles(session, x, None, p)
 
 
 @builtin("quantile")
-def weighted_quantile(x: Block, weights: Block | None, p: float, /) -> float:
+def weighted_quantile(session: Session, x: Matrix, weights: Matrix | None, p: float, /) -> float:
     """The weighted quantile."""
-    return float(several_weighted_quantiles(x, weights, np.array([[p]]))[0, 0])
+    return float(several_weighted_quantiles(session, x, weights, np.array([[p]]))[0, 0])
 
 
 @builtin("quantile")
-def several_weighted_quantiles(x: Block, weights: Block | None, p: Dense, /) -> Dense:
+def several_weighted_quantiles(session: Session, x: Matrix, weights: Matrix | None, p: Dense, /) -> Dense:
     """The weighted quantile for each cell of `p`."""
-    return quantiles.quantiles(*_sample(x, weights, "quantile"), p.ravel()).reshape(p.shape)
+    return quantiles.quantiles(_sample(session, x, weights, "quantile"), p.ravel()).reshape(p.shape)
