@@ -19,6 +19,7 @@ class Engine(ABC):
 
     slots: int
     is_local: bool  # calls run in this process, unpickled, and nothing that is stored is ever lost
+    frames: str | None = None  # the module for its own data frames
 
     @abstractmethod
     def run(self, calls: Mapping[int, Call], loading: bool = False) -> dict[int, Any]:

@@ -11,6 +11,17 @@ from partita.engines.base import Engine
 _CLUSTERS = {"spark": ("pyspark",), "dask": ("distributed",)}
 
 
+def frame_package(value: Any) -> str | None:
+    """The engine's name for a Spark DataFrame or RDD or a Dask frame or series, and else None."""
+    for kind in type(value).__mro__:
+        if kind.__name__ in ("DataFrame", "Series", "RDD"):
+            if kind.__module__.startswith(("pyspark.sql", "pyspark.core")):
+                return "spark"
+            if kind.__module__.startswith(("dask.dataframe", "dask_expr")):
+                return "dask"
+    return None
+
+
 def connect(spec: Any) -> Engine:
     """The engine for a SparkContext, a SparkSession, a Dask Client, or a local "spark" or "dask"."""
     if isinstance(spec, Engine):

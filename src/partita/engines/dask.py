@@ -60,6 +60,8 @@ class Done(NamedTuple):
 
 
 class Dask(Cluster):
+    frames = "partita.engines.dask_frames"
+
     def __init__(self, client: Any, local: LocalWorkers | None = None) -> None:
         self.client = client
         self.local = local

@@ -83,10 +83,13 @@ def start_local(master: str | None = None, settings: Mapping[str, str] | None = 
 
 
 class Spark(Cluster):
+    frames = "partita.engines.spark_frames"
+
     def __init__(self, context: Any, owned: bool) -> None:
         self.context = context
         self.name = f"partita-{uuid.uuid4().hex}"
-        self.unwanted: deque[Any] = deque()  # persisted RDDs, since a finalizer must not call the JVM
+        self.persisted: set[Any] = set()
+        self.unwanted: deque[Any] = deque()  # of those RDDs, since a finalizer must not call the JVM
         self._owned = owned
         self._scala = context._jsc.sc()
         self._is_one_process = self._scala.isLocal()
@@ -106,7 +109,7 @@ class Spark(Cluster):
         return self._in_pieces(partial(self._exchange, receiver), payloads)
 
     def shuffle(self, pairs: Any, function: Callable[..., Any], payload: bytes) -> list[Any]:
-        """Each slot's `function(engine, home, payload, values)`, for an RDD of (slot, value)."""
+        """Each slot's `function(engine, home, payload, slot, values)`, for an RDD of (slot, value)."""
         context, name, slots, receive = self.context, self.name, self.slots, guarded(function)
         anchors, homes = self._anchors(), [self._home(slot) for slot in range(slots)]
 
@@ -116,7 +119,8 @@ class Spark(Cluster):
                 yield pickle.dumps(value)
 
         def arrive(index: int, values: Iterator[bytes]) -> list[Any]:
-            return [receive(name, homes[index // slots], payload, map(pickle.loads, values))]
+            slot = index // slots
+            return [receive(name, homes[slot], payload, slot, map(pickle.loads, values))]
 
         # This is what partitionBy does, without its buffering in Python.
         jvm, frames = context._jvm, pairs.mapPartitions(keyed)
@@ -166,6 +170,7 @@ class Spark(Cluster):
 
     def close(self) -> None:
         with _connecting:
+            self.unwanted.extend(self.persisted)
             if self.context._jsc is not None:
                 with suppress(PartitaError, Py4JError, OSError), self.job():
                     if not self._owned and self._executors(wait=False):
@@ -224,7 +229,7 @@ class Spark(Cluster):
         """Spark itself would keep their blocks until its driver collects garbage."""
         with suppress(IndexError):
             while True:
-                self.unwanted.popleft().unpersist()
+                self.persisted.discard(self.unwanted.popleft().unpersist())
 
     def _anchors(self) -> Any:
         """An RDD whose partitions prefer the slots' executors. Only the JVM can state that."""

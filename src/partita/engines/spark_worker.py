@@ -78,7 +78,7 @@ def send(engine: str, home: bytes, payload: Payload, sender: int) -> list[tuple[
     return records
 
 
-def receive(engine: str, home: bytes, receiver: bytes, records: Iterable[Record]) -> bytes | None:
+def receive(engine: str, home: bytes, receiver: bytes, slot: int, records: Iterable[Record]) -> bytes | None:
     messages = {sender: [r[2] for r in run] for sender, run in groupby(sorted(records), key=lambda r: r[0])}
     (reply,) = messages.pop(REPLY, [None])
     joined = [b"".join(messages.pop(sender)) for sender in list(messages)]
