@@ -161,7 +161,8 @@ def run_pass(
     if engine.is_local:
         with suppress(pickle.PicklingError, TypeError):  # threads can run what no cluster could be sent
             lazy = {old.maker for old in ancestors(step.inputs, lambda old: not old.resident)}
-            traffic.count(sent=size_of([function, *(old.function for old in lazy if isinstance(old, Step))]))
+            maps = [old.function for old in lazy if isinstance(old, Step) and old.inputs]  # not uploads
+            traffic.count(sent=size_of([function, *maps]))
             traffic.count(returned=size_of(result) if merge or _any_in(result) else 0)
     elif results:
         step.size = size_of(function)
