@@ -1,10 +1,12 @@
 """Run the DML of SystemML's linear regression notebook unedited, and check its printed results.
 
-usage: python .ci/notebook.py NOTEBOOK_TEXT FOLDER
+usage: python .ci/notebook.py NOTEBOOK_TEXT FOLDER [--engine spark|dask]
 
-FOLDER holds Apache's LinearRegDS.dml, at any depth.
+FOLDER holds Apache's LinearRegDS.dml, at any depth. With spark, the context is the notebook's own:
+MLContext(sc), on a SparkContext.
 """
 
+import argparse
 import contextlib
 import io
 import math
@@ -20,12 +22,18 @@ SLOPE, BIAS = 938.23786125, 152.91886183
 REGULARISED_BIAS = 152.91886229  # LinearRegDS.dml has a small penalty by default
 
 
-def main(notebook: str, folder: str) -> int:
+def spark_context() -> object:
+    from partita.engines.spark import start_local
+
+    return start_local()
+
+
+def main(notebook: str, folder: str, engine: object = None) -> int:
     text = Path(notebook).read_text(encoding="utf-8")
     hello, product, *solvers = re.findall(r'(?:dml\(|script = )"""(.*?)"""', text, re.DOTALL)
     diabetes = load_diabetes()
     data = {"X": diabetes.data[:-20, None, 2], "y": diabetes.target[:-20, None]}
-    ml, failures = MLContext(), []
+    ml, failures = MLContext(engine), []
 
     def check(what: str, got: float | str, right: bool) -> None:
         print(f"{'ok  ' if right else 'FAIL'} {what}: {got}")
@@ -56,4 +64,9 @@ def main(notebook: str, folder: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("notebook")
+    parser.add_argument("folder")
+    parser.add_argument("--engine", choices=["threads", "spark", "dask"])
+    given = parser.parse_args()
+    sys.exit(main(given.notebook, given.folder, spark_context() if given.engine == "spark" else given.engine))

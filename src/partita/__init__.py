@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING, Any
 from partita.version import __version__
 
 if TYPE_CHECKING:
-    from partita.arrays import debug_array_conversion, eval, full, load, matrix, seq, set_lazy, solve
+    from partita.arrays import (
+        debug_array_conversion,
+        eval,
+        full,
+        load,
+        matrix,
+        seq,
+        set_lazy,
+        setSparkContext,
+        solve,
+    )
     from partita.blocks.errors import PartitaError
-    from partita.context.converters import convertToPandasDF, getNumCols
+    from partita.context.converters import convertToLabeledDF, convertToPandasDF, getNumCols
     from partita.context.drawing import getHopDAG
     from partita.context.mlcontext import MLContext
     from partita.context.refused import (
@@ -41,6 +51,7 @@ __all__ = [
     "Script",
     "Traffic",
     "__version__",
+    "convertToLabeledDF",
     "convertToPandasDF",
     "debug_array_conversion",
     "dml",
@@ -59,6 +70,7 @@ __all__ = [
     "pydmlFromResource",
     "pydmlFromUrl",
     "seq",
+    "setSparkContext",
     "set_lazy",
     "solve",
     "traffic_growth",

@@ -14,7 +14,8 @@ from partita.language.script_path import NO_PYDML, read_script
 from partita.language.tokens import typed_by_text
 from partita.version import __version__
 
-USAGE = "usage: partita [-f] script.dml [-nvargs name=value ...] [-args value ...] [-stats [n]] [-explain]"
+USAGE = """usage: partita [-f] script.dml [-nvargs name=value ...] [-args value ...] [-stats [n]] [-explain]
+               [--engine E] [--memory M]"""
 HELP = f"""{USAGE}
 
 Run a DML script.
@@ -23,10 +24,13 @@ Run a DML script.
   -args value ...         give $1, $2, ...
   -stats [n]              then print the n slowest lines (10 by default)
   -explain [level]        then print the plans that ran; SystemML's levels are accepted
+  --engine E              threads (the default), or spark or dask for a cluster on this machine
+  --memory M              the budget, such as 2GB; larger matrices go to disk or to the engine
   --version               print the version
 
 PARTITA_PATH lists folders searched for source(...) and for functions written in DML."""
 
+_SETTINGS = ("--engine", "--memory")
 _OPTIONS = ("-f", "-nvargs", "-args", "-stats", "-explain", "--version", "-h", "-help", "--help")
 _USAGE_STATUS, _INTERRUPTED_STATUS, _BROKEN_PIPE_STATUS = 2, 130, 141
 
@@ -43,10 +47,12 @@ class Options:
         self.arguments: dict[str, bool | int | float | str] = {}
         self.slowest_lines: int | None = None
         self.explain = False
+        self.settings: dict[str, str] = {}
         groups: list[tuple[str, list[str]]] = [("-f", [])]
         for word in words:
-            if word in _OPTIONS:
-                groups.append((word, []))
+            option, equals, value = word.partition("=")
+            if word in _OPTIONS or option in _SETTINGS:
+                groups.append((option, [value] if equals else []))
             else:
                 groups[-1][1].append(word)
         for option, values in groups:
@@ -61,6 +67,10 @@ class Options:
             return
         if option == "-stats":
             self.slowest_lines = int(values.pop(0)) if values and values[0].isdecimal() else 10
+        elif option in _SETTINGS:
+            if not values:
+                raise UsageError(f"{option} needs a value")
+            self.settings[option.lstrip("-")] = values.pop(0)
         elif option == "-explain":
             self.explain = True
             values = values[bool(values) and values[0].lower() in EXPLAIN_LEVELS :]
@@ -77,9 +87,18 @@ class Options:
 
 
 def run(options: Options) -> None:
+    from partita.dataset.runtime import Runtime
+
     file = Path(options.scripts[0])
-    reporting = Reporting(options.explain, options.slowest_lines)
-    execute(read_script(file), file.parent, options.arguments, reporting)
+    source, reporting = read_script(file), Reporting(options.explain, options.slowest_lines)
+    try:
+        runtime = Runtime(options.settings.get("engine"), memory=options.settings.get("memory"))
+    except ValueError as error:
+        raise UsageError(error) from None
+    try:
+        execute(source, file.parent, options.arguments, reporting, runtime)
+    finally:
+        runtime.close()
 
 
 def _load_for_good() -> None:

@@ -11,7 +11,7 @@ from partita.algebra import Algebra, is_matrix
 from partita.arrays import formulas
 from partita.arrays.listing import pending_work
 from partita.arrays.value import derive, gather, matrix
-from partita.arrays.workspace import current
+from partita.arrays.workspace import current, use_engine
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Shape
 
@@ -74,6 +74,11 @@ def eval(outputs: matrix | Iterable[matrix], execute: bool = True) -> str | None
 def set_lazy(isLazy: bool) -> None:
     """With False, each operation is computed when it is written, and nothing is fused."""
     current().lazy = bool(isLazy)
+
+
+def setSparkContext(sc: Any) -> None:
+    """Make new matrices on this engine: any that `MLContext` takes. None goes back to threads."""
+    use_engine(sc)
 
 
 def debug_array_conversion(throwError: bool) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from partita.algebra import Matrix
 from partita.algebra.inputs import borrow
 from partita.blocks.errors import PartitaError
+from partita.dataset.runtime import Runtime
 
 
 def is_number(value: Any) -> bool:
@@ -54,6 +55,12 @@ def snapshot(data: Any, copy: bool = True) -> Matrix:
         return block
     is_converted = isinstance(data, np.ndarray) and not np.may_share_memory(block, data)
     return block if is_converted else block.copy()
+
+
+def from_frame(runtime: Runtime, frame: Any) -> Matrix:
+    from partita.dataset.frame_matrices import read_frame
+
+    return borrow(read_frame(runtime, frame))
 
 
 def plain(value: Any) -> Matrix | float:

@@ -71,7 +71,7 @@ def _on_arrays(function: Callable[..., Any], arguments: Sequence[Any], options: 
 def _converted(value: Any) -> Any:
     """Read-only, so that a function which changes its argument fails, rather than change a copy."""
     if isinstance(value, matrix):
-        array = np.asarray(value, copy=is_sparse(value.__partita_block__()))
+        array = np.asarray(value, copy=is_sparse(value._whole()))
         array.flags.writeable = False
         return array
     if isinstance(value, list | tuple):

@@ -10,13 +10,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from partita.algebra import Algebra, LazyMatrix, LazyScalar
+from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
 from partita.arrays import formulas, subscripts
 from partita.arrays.listing import pending_work
-from partita.arrays.operands import as_row, for_broadcast, is_flat, is_number, is_operand, plain, snapshot
+from partita.arrays.operands import (
+    as_row,
+    for_broadcast,
+    from_frame,
+    is_flat,
+    is_number,
+    is_operand,
+    plain,
+    snapshot,
+)
 from partita.arrays.ufuncs import operation_of
-from partita.arrays.workspace import Workspace, current
+from partita.arrays.workspace import Workspace, current, for_frame
 from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
+from partita.engines.choice import frame_package
 from partita.graph import aggregates
 from partita.graph import cellwise as ops
 from partita.graph.aggregates import AXES, Axis, Summary
@@ -30,16 +40,17 @@ _SHOWN_CELLS = 1000
 
 
 def gather(operands: Sequence[Any]) -> tuple[Workspace, list[list[Any]]]:
-    """The workspace of the first matrix, and each operand's value there, boxed.
+    """The workspace of the first matrix on a cluster, or else of the first; and each value there, boxed.
 
     A box is opened only during the workspace's turn, since another thread may be assigning to it.
     """
+    workspace = None
     for operand in operands:
-        if isinstance(operand, matrix):
+        if isinstance(operand, matrix) and (workspace is None or operand._workspace.on_cluster):
             workspace = operand._workspace
-            break
-    else:
-        workspace = current()
+            if workspace.on_cluster:
+                break
+    workspace = workspace or current()
     return workspace, [_box_in(workspace, operand) for operand in operands]
 
 
@@ -119,9 +130,9 @@ def _operator(function: np.ufunc, reflected: bool = False) -> Callable[[matrix, 
 class matrix:
     """A 2-D matrix of doubles. Work on large ones waits until a value is needed, and is then fused.
 
-    `data` is a NumPy array, a pandas frame or series, a SciPy sparse matrix, or a script's result. It is
-    copied. `copy=False` shares row-major doubles instead, on the promise that the caller will not change
-    them while this matrix, or any computed from it, is in use.
+    `data` is a NumPy array, a pandas frame or series, a SciPy sparse matrix, a script's result, or a frame
+    of Spark or Dask, which stays on its engine. It is copied. `copy=False` shares row-major doubles instead,
+    on the promise that the caller will not change them while this matrix, or any computed from it, is in use.
     """
 
     __slots__ = ("__weakref__", "_box", "_shape", "_workspace")
@@ -132,8 +143,10 @@ class matrix:
     dtype = np.dtype(np.float64)
 
     def __init__(self, data: Any, *, copy: bool = True) -> None:
-        workspace = current()
-        if isinstance(data, matrix) and data._workspace is workspace:
+        workspace = for_frame(data) if frame_package(data) else current()
+        if frame_package(data):
+            self._hold(workspace, from_frame(workspace.algebra.runtime, data))
+        elif isinstance(data, matrix) and data._workspace is workspace:
             data._inspect(lambda _, value: self._hold(workspace, value))
         else:
             self._hold(workspace, snapshot(data, copy))
@@ -164,9 +177,18 @@ class matrix:
 
     # Getting values out
 
-    def __partita_block__(self) -> Block:
-        """The computed block, which is shared: do not change it."""
+    def __partita_block__(self) -> Any:
+        """The computed block or partitions, which are shared: do not change them."""
+        return self._inspect(_stored)
+
+    def _whole(self) -> Block:
+        """The shared block, gathered within the budget."""
         return self._inspect(Algebra.local)
+
+    def _own_block(self) -> Block:
+        """The caller asked for all of it, so the budget does not apply."""
+        stored = self.__partita_block__()
+        return stored.copy() if is_matrix(stored) else stored.collect()
 
     def eval(self) -> matrix:
         """Compute it now."""
@@ -175,14 +197,13 @@ class matrix:
 
     def toNumPy(self) -> Dense:
         """A dense array that the caller owns."""
-        block = self.__partita_block__()
-        return to_dense(block) if is_sparse(block) else block.copy()
+        return to_dense(self._own_block())
 
     def toSciPy(self) -> Any:
         """A `csr_array` that the caller owns."""
         from scipy.sparse import csr_array
 
-        return csr_array(self.__partita_block__(), copy=True)
+        return csr_array(self._own_block())
 
     def toPandas(self) -> Any:
         """A data frame with the columns C0, C1, ..."""
@@ -190,17 +211,23 @@ class matrix:
 
         return pandas.DataFrame(self.toNumPy(), columns=[f"C{j}" for j in range(self._shape[1])], copy=False)
 
+    def toDF(self) -> Any:
+        """A Spark DataFrame, or Dask's on Dask: `__INDEX`, the row's number from 1, then C1, C2, ..."""
+        from partita.dataset.frame_matrices import to_frame
+
+        return to_frame(self._workspace.algebra.runtime, self.__partita_block__())
+
     def save(self, file: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
         """Write it as DML's `write` does. With no `format` the extension decides, or else it is CSV."""
         from partita import io
 
-        io.write(self.__partita_block__(), file, "csv", format=format, **options)
+        io.write(self._whole(), file, "csv", format=format, **options)
 
     def item(self) -> float:
         """The number in a 1 x 1 matrix."""
         if self._shape != (1, 1):
             raise TypeError(f"only a 1 x 1 matrix is a number, and this one is {shape_text(self._shape)}")
-        return float(self.__partita_block__()[0, 0])
+        return float(self._whole()[0, 0])
 
     def __float__(self) -> float:
         return self.item()
@@ -220,7 +247,7 @@ class matrix:
         return format(self.item(), spec) if spec else str(self)
 
     def __str__(self) -> str:
-        block = self.__partita_block__()
+        block = self._whole()
         return repr(self) if is_sparse(block) else str(block)
 
     def __repr__(self) -> str:
@@ -240,7 +267,7 @@ class matrix:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return matrix, (self.__partita_block__(),)
+        return matrix, (self._whole(),)
 
     def astype(self, dtype: Any) -> matrix:
         """Changes nothing: the cells are always doubles."""
@@ -254,7 +281,7 @@ class matrix:
             raise RuntimeError("a matrix was converted to an array, and debug_array_conversion is on")
         if copy is not False:
             return np.asarray(self.toNumPy(), dtype)
-        block = self.__partita_block__()
+        block = self._whole()
         if is_sparse(block):
             raise ValueError("a sparse matrix cannot become an array without a copy")
         view = block.view()
@@ -460,11 +487,17 @@ class matrix:
     logaddexp2 = _binary(np.logaddexp2)
 
 
+def _stored(algebra: Algebra, value: Any) -> Any:
+    return value.node.value if algebra.lives_on_engine(value) else algebra.local(value)
+
+
 def _described(algebra: Algebra, value: Any) -> str:
     block: Any = value.node.value if isinstance(value, LazyMatrix) else value
     size = shape_text(value.shape)
     if block is None:
         return f"matrix({size}), pending:\n{pending_work(algebra, [value])}"
+    if not is_matrix(block):
+        return f"matrix({size}, in {block.parts.count} partitions on {block.engine})"
     if is_sparse(block):
         return f"matrix({size}, sparse, {block.nnz:,} non-zeros)"
     if block.size > _SHOWN_CELLS or not block.size:

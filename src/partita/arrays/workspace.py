@@ -15,6 +15,7 @@ from partita.algebra import Algebra
 from partita.dataset.runtime import Runtime
 
 if TYPE_CHECKING:
+    from partita.engines.base import Engine
     from partita.plan.report import Report
 
 Result = TypeVar("Result")
@@ -30,6 +31,7 @@ class Workspace:
         self.lazy = True
         self.refuses_conversion = False
         self.algebra = Algebra(runtime or Runtime(), report)  # for use inside `run` only
+        self.on_cluster = self.algebra.runtime.on_cluster
         self.function = cache(self.algebra.function)
         self._turn = threading.Lock()
         self._unwanted: list[Any] = []
@@ -56,14 +58,33 @@ class Workspace:
 _chosen: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
 
 
+_usual: list[Workspace] = []  # the one that `use_engine` chose
+
+
 @cache
-def _default() -> Workspace:
-    return Workspace()
+def _on(engine: Engine | None) -> Workspace:
+    return Workspace(Runtime(engine))
 
 
 def current() -> Workspace:
-    """The workspace of a new matrix. The result of an operation takes that of its first matrix."""
-    return _chosen.get() or _default()
+    """The workspace of a new matrix. The result of an operation takes that of an operand."""
+    return _chosen.get() or (_usual[0] if _usual else _on(None))
+
+
+def use_engine(engine: Any) -> None:
+    """Make new matrices on an engine, named as for `MLContext`."""
+    runtime, before = Runtime(engine), current()
+    _usual[:] = [_on(runtime.engine if runtime.on_cluster else None)]
+    _usual[0].lazy, _usual[0].refuses_conversion = before.lazy, before.refuses_conversion
+
+
+def for_frame(frame: Any) -> Workspace:
+    """The current workspace if it was chosen, and else one on the engine of a Spark or Dask frame."""
+    from partita.dataset.engine_frames import runtime_of
+
+    workspace = current()
+    own = runtime_of(workspace.algebra.runtime, frame)
+    return workspace if _chosen.get() or own is workspace.algebra.runtime else _on(own.engine)
 
 
 @contextmanager

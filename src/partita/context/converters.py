@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,3 +21,24 @@ def convertToPandasDF(X: Any) -> Any:
         return X
     cells = X.toarray() if hasattr(X, "toarray") else np.array(X)
     return pandas.DataFrame(cells, columns=[f"C{j}" for j in range(getNumCols(cells))])
+
+
+def convertToLabeledDF(sparkSession: Any, X: Any, y: Any = None) -> Any:
+    """A Spark DataFrame with the rows of X as the vectors `features`, and y as `label` if it is given."""
+    from pyspark.ml.linalg import DenseVector, SparseVector, VectorUDT
+    from pyspark.sql.types import StructType
+
+    from partita.algebra.inputs import borrow
+
+    block: Any = borrow(X)
+    if isinstance(block, np.ndarray):
+        vectors = list(map(DenseVector, block))
+    else:
+        spans = [slice(*span) for span in pairwise(block.indptr)]
+        vectors = [SparseVector(block.shape[1], block.indices[span], block.data[span]) for span in spans]
+    if y is None:
+        return sparkSession.createDataFrame(list(zip(vectors)), StructType().add("features", VectorUDT()))
+    labels = np.asarray(y).reshape(-1).tolist()
+    if len(labels) != len(vectors):
+        raise ValueError(f"y must have one label for each of the {len(vectors)} rows, not {len(labels)}")
+    return sparkSession.createDataFrame(list(zip(vectors, labels, strict=True)), ["features", "label"])

@@ -47,9 +47,10 @@ class MLContext:
         if not isinstance(script, Script):
             raise ValueError(f"execute needs a Script, such as dml(text) gives, not {type(script).__name__}")
         arguments = {name: _argument(name, v) for name, v in script.inputs.items() if name.startswith("$")}
-        inputs = {name: _input(name, script.inputs[name]) for name in script.getInputVariables()}
         reporting = Reporting(self._explain, self._slowest_lines if self._statistics else None)
         with measure_traffic() as traffic:
+            names = script.getInputVariables()
+            inputs = {name: _input(name, script.inputs[name], self.runtime) for name in names}
             values = execute(
                 script.source(), script.folder, arguments, reporting, self.runtime, inputs, script.outputs
             )
@@ -103,8 +104,18 @@ class MLContext:
         return self
 
     def close(self) -> Self:
-        """Has no effect: a context holds nothing between runs."""
+        """Drop what is stored on the engine, and stop the engine if "spark" or "dask" started it.
+
+        Nothing happens while another context or a dataset uses the same engine.
+        """
+        self.runtime.close()
         return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.close()
 
     def isStatistics(self) -> bool:
         return self._statistics
@@ -142,8 +153,8 @@ def _argument(name: str, value: Any) -> Scalar:
     return typed_by_text(scalar) if isinstance(scalar, str) else scalar
 
 
-def _input(name: str, value: Any) -> Value:
+def _input(name: str, value: Any, runtime: Runtime) -> Value:
     try:
-        return to_dml(value)
+        return to_dml(value, runtime)
     except PartitaError as error:
         raise PartitaError(f"the input '{name}': {error.message}") from None

@@ -12,6 +12,7 @@ from partita.algebra.inputs import borrow
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, shape_text, to_dense
+from partita.engines.choice import frame_package
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
 from partita.tables.inputs import from_pandas, has_text
@@ -51,6 +52,12 @@ class Matrix:
         from scipy.sparse import csr_array
 
         return csr_array(self._own_block())
+
+    def toDF(self) -> Any:
+        """A Spark DataFrame, or Dask's on Dask: `__INDEX`, the row's number from 1, then C1, C2, ..."""
+        from partita.dataset.frame_matrices import to_frame
+
+        return to_frame(self._runtime, self._stored)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
@@ -126,16 +133,20 @@ def to_scalar(value: Any) -> Scalar | None:
     return None
 
 
-def to_dml(value: Any) -> Value:
+def to_dml(value: Any, runtime: Runtime) -> Value:
     """An input as a DML value. The caller's arrays are borrowed, and never changed."""
     if (scalar := to_scalar(value)) is not None:
         return scalar
     if isinstance(value, Frame):
         return value._table
+    if frame_package(value):
+        from partita.dataset.frame_matrices import read_frame
+
+        value = read_frame(runtime, value, may_hold_text=True)
     if has_text(value):
         return from_pandas(value)
     if isinstance(value, dict):
-        return ValueList(map(to_dml, value.values()), map(str, value))
+        return ValueList([to_dml(item, runtime) for item in value.values()], map(str, value))
     if isinstance(value, list | tuple):
-        return ValueList(map(to_dml, value))
+        return ValueList([to_dml(item, runtime) for item in value])
     return borrow(value.__partita_block__() if hasattr(type(value), "__partita_block__") else value)

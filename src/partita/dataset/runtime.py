@@ -95,12 +95,20 @@ class Runtime:
         self.native = native
         self.disabled_rules = frozenset(disabled_rules)
         self._charged: dict[weakref.finalize[Any, Any], int] = {}
+        if not on_threads:
+            _sharing.add(self)
 
     @cached_property
     def engine(self) -> Engine:
         from partita.engines.local import Local
 
         return Local(self.threads, self.memory // 2)
+
+    def close(self) -> None:
+        """Close the engine, unless another runtime still uses it."""
+        _sharing.discard(self)
+        if "engine" in vars(self) and not any(other.engine is self.engine for other in list(_sharing)):
+            self.engine.close()
 
     def has_room(self, size: int) -> bool:
         """Whether the driver may keep so many more bytes whole. Partitions get the budget's other half."""
@@ -124,6 +132,9 @@ class Runtime:
                 f"{what} is needed whole, but it takes {bytes_text(size)} and the memory budget is "
                 f"{bytes_text(self.memory)}; raise it with memory= or --memory"
             )
+
+
+_sharing: weakref.WeakSet[Runtime] = weakref.WeakSet()  # those that were given their engine
 
 
 def _first(*choices: int | None) -> int:

@@ -8,7 +8,8 @@ from __future__ import annotations
 import pickle
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import cloudpickle
@@ -74,9 +75,20 @@ class Cluster(Engine):
         except IndexError:
             return pickle.dumps((__version__, discarded, packed))
 
+    @contextmanager
+    def _delivering(self, payloads: Mapping[int, bytes]) -> Iterator[None]:
+        """What a failed or interrupted job was to drop waits for the next."""
+        try:
+            yield
+        except BaseException:
+            for slot, payload in payloads.items():
+                self._discarded[slot].extend(pickle.loads(payload)[1])
+            raise
+
     def run(self, calls: Mapping[int, Call], loading: bool = False) -> dict[int, Any]:
         payloads = {slot: self.pack(call, slot) for slot, call in calls.items()}
-        replies = self.run_packed(payloads)
+        with self._delivering(payloads):
+            replies = self.run_packed(payloads)
         out, back = (sum(map(len, side.values())) for side in (payloads, replies))
         if loading:
             traffic.count(loaded=out + back)
@@ -89,7 +101,8 @@ class Cluster(Engine):
             {slot: self.pack(call, slot) for slot, call in senders.items()},
             self.pack(receive),
         )
-        packed = self.exchange_packed(payloads, receiver)
+        with self._delivering(payloads):
+            packed = self.exchange_packed(payloads, receiver)
         replies = {slot: pickle.loads(reply) for slot, reply in packed.items()}
         traffic.count(
             sent=sum(map(len, payloads.values())) + self.slots * len(receiver),

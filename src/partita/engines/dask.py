@@ -186,7 +186,7 @@ class Dask(Cluster):
     def _workers(self) -> dict[str, int]:
         """The threads of each."""
         deadline = time.monotonic() + _WAIT_SECONDS
-        waiting = []
+        waiting: list[Any] = []
         while not (threads := self.client.nthreads()):
             if time.monotonic() > deadline:
                 raise PartitaError(f"the Dask cluster has had no worker for {_WAIT_SECONDS} seconds")

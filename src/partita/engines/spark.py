@@ -197,7 +197,10 @@ class Spark(Cluster):
                         self._serve(spark_worker.keep, pieces)
                     return launch({**payloads, **{slot: (name, count) for slot, count in counts.items()}})
             except PartitaError as error:
-                if error.message != spark_worker.LOST_PIECES or (attempts := attempts + 1) == _MOST_ATTEMPTS:
+                # A cluster runs a task again when its Python worker dies, but local mode gives up.
+                died = self._is_one_process and "Python worker exited unexpectedly" in error.message
+                attempts += 1
+                if not (died or error.message == spark_worker.LOST_PIECES) or attempts == _MOST_ATTEMPTS:
                     raise
 
     def _serve(self, function: Callable[..., Any], payloads: Mapping[int, Any]) -> dict[int, Any]:

@@ -42,7 +42,7 @@ def as_frame(engine: Spark, data: Any) -> Any:
 
     session = SparkSession.builder.getOrCreate()
     with engine.job():
-        first = next(iter(data.take(1)), None)
+        first: Any = next(iter(data.take(1)), None)
         if isinstance(first, Row):
             return session.createDataFrame(data, samplingRatio=1.0)
     if hasattr(first, "toArray"):
