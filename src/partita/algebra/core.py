@@ -149,6 +149,8 @@ class Algebra:
         """The plain value of a handle that has been computed, unless it belongs with large matrices."""
         if isinstance(value, Lazy) and (block := value.node.value) is not None:
             if type(value) is LazyScalar:
+                if value.node.is_partitioned:
+                    block = self.planner.placement.whole(value.node)
                 return float(block[0, 0])
             if not value.node.large:
                 return block

@@ -134,7 +134,7 @@ STATISTICS: dict[str, Statistic] = {
 
 
 def statistic_named(name: str, order: int) -> Statistic:
-    statistics = dict(STATISTICS, centralmoment=partial(central_moment, order=order))
+    statistics: dict[str, Statistic] = {**STATISTICS, "centralmoment": partial(central_moment, order=order)}
     if name.lower() not in statistics:
         raise PartitaError(f'the fn of aggregate must be one of {", ".join(statistics)}, not "{name}"')
     if order < 0:

@@ -13,6 +13,7 @@ from partita.blocks.matrices import Block, Dense
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import PartitionedMatrix, assemble, described
 from partita.dataset.orders import Made, Site
+from partita.dataset.parts import Parts
 from partita.graph.structure import TRANSPOSE
 from partita.numerics import distinct
 from partita.numerics.sorting import ordered_words, row_order
@@ -34,12 +35,14 @@ def count(algebra: Algebra, x: Matrix) -> int:
 
 
 def count_by_column(algebra: Algebra, x: Matrix) -> Dense:
-    return sum(_met(algebra, x, _values_by_column, partial(_count_each_column, x.shape[1]))[1])
+    return np.sum(_met(algebra, x, _values_by_column, partial(_count_each_column, x.shape[1]))[1], 0)
 
 
-def _met(algebra: Algebra, x: Matrix, pairs: Callable[..., Any], combine: Callable[[Dense], Made]) -> Any:
+def _met(
+    algebra: Algebra, x: Matrix, pairs: Callable[..., Any], combine: Callable[[Dense], Made]
+) -> tuple[Parts, list[Any]]:
     """`combine` gets rows of a label and a value, in their first order, and all that share a value."""
-    (matrix,) = aligned(algebra, x, cells=3 * algebra.node(x).row_cells())
+    (matrix,) = aligned(algebra, x)
     count = matrix.parts.count
     source = Source([matrix.parts], partial(_route, pairs, count), matrix.bounds)
     return exchange([source], count, partial(_joined, combine))

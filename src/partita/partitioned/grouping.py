@@ -97,7 +97,7 @@ def aggregate(
     result = _by_merging(name, order, matrices, total)
     return (
         from_sparse(result)
-        if is_sparse and should_be_sparse(result.shape, np.count_nonzero(result))
+        if is_sparse and should_be_sparse(result.shape, int(np.count_nonzero(result)))
         else result
     )
 

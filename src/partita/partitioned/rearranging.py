@@ -107,7 +107,7 @@ def _occupied_columns(first: int, block: Block) -> Any:
 
 
 def reshape(algebra: Algebra, x: Matrix, shape: Shape, by_row: bool) -> PartitionedMatrix:
-    (matrix,) = aligned(algebra, x, cells=0 if by_row else 4 * algebra.node(x).row_cells())
+    (matrix,) = aligned(algebra, x)
     sparse = matrix.is_sparse and shape[1] > 1
     size = matrix.bytes + 4 * shape[0] if sparse else 8 * shape[0] * shape[1]
     bounds = even_bounds(algebra.runtime, shape[0], size)
