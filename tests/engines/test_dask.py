@@ -1,0 +1,102 @@
+import gc
+import os
+import subprocess
+import sys
+import time
+
+import engine_checks as checks
+import numpy as np
+import pytest
+
+from partita.dataset.parts import upload
+from partita.engines.choice import connect
+
+distributed = pytest.importorskip("distributed")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_the_scheduler_does_not_grow(dask_client):
+    def sizes():
+        gc.collect()
+        scheduler = dask_client.cluster.scheduler
+        return len(scheduler.tasks), len(scheduler.task_groups), len(scheduler.task_prefixes)
+
+    engine = connect(dask_client)
+    checks.agrees_with_threads(engine)
+    before = sizes()
+    checks.agrees_with_threads(engine)
+    checks.iterate(engine)
+    eventually(lambda: all(now <= then for now, then in zip(sizes(), before, strict=True)))
+
+
+def test_a_killed_worker_s_replacement_takes_over_its_slot(dask_client):
+    def processes():
+        return checks.on_every_slot(engine, lambda store: os.getpid())
+
+    engine = connect(dask_client)
+    eventually(lambda: len(set(processes())) == 2)
+    victim = processes()[0]
+    checks.survives(engine, lambda: os.kill(victim, 9))
+    eventually(lambda: len(set(processes()) - {victim}) == 2)
+
+
+def test_a_store_spills_under_the_worker_s_directory_beyond_its_share(dask_client):
+    def fill(store):
+        worker = distributed.get_worker()
+        total, store._total = store._total, 0
+        store.put("over", 0, np.ones(9))
+        store._total = total
+        return total / worker.memory_manager.memory_limit, store._existing_folder(), worker.local_directory
+
+    engine = connect(dask_client)
+    for share, folder, directory in checks.on_every_slot(engine, fill):
+        assert 0.1 < share < 0.6
+        assert str(folder.parent) == directory
+    engine.discard("over")
+
+
+def test_the_workers_drop_the_data_of_a_client_that_just_leaves(dask_client):
+    def leases():
+        def held():
+            from partita.engines.dask_worker import _stores
+
+            return {lease for stores in _stores.values() for lease, _ in stores}
+
+        return set().union(*dask_client.run(held).values())
+
+    before = leases()
+    with distributed.Client(dask_client.scheduler.address, set_as_default=False) as client:
+        parts = upload(connect(client), [1, 2])
+        assert leases() - before
+    eventually(lambda: leases() <= before)
+    with pytest.raises(Exception, match="Client has been closed"):
+        list(parts.fetch())
+
+
+def test_a_local_cluster_needs_no_main_guard_and_leaves_nothing(tmp_path):
+    script, scratch = tmp_path / "unguarded.py", tmp_path / "scratch"
+    scratch.mkdir()
+    script.write_text(
+        "import psutil, partita\n"
+        "ml = partita.MLContext('dask')\n"
+        "ml.execute(partita.dml('print(sum(matrix(1, 2000, 1000) + seq(1, 2000)))'))\n"
+        "ours = [psutil.Process(), *psutil.Process().children(recursive=True)]\n"
+        "print(*{c.laddr.ip for p in ours for c in p.net_connections() if c.status == 'LISTEN'})\n"
+    )
+    done = subprocess.run(  # it ends only when no worker holds the pipes any more
+        [sys.executable, script],
+        env={**os.environ, "TMPDIR": str(scratch)},
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    total, addresses = done.stdout.splitlines()
+    assert (float(total), addresses) == (1000 * (2000 + 2000 * 2001 / 2), "127.0.0.1")
+    assert not list(scratch.glob("partita-*"))
