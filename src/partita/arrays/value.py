@@ -24,7 +24,7 @@ from partita.arrays.operands import (
     snapshot,
 )
 from partita.arrays.ufuncs import operation_of
-from partita.arrays.workspace import Workspace, current, for_frame
+from partita.arrays.workspace import Workspace, current, for_frame, for_value
 from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
 from partita.engines.choice import frame_package
 from partita.graph import aggregates
@@ -149,7 +149,8 @@ class matrix:
         elif isinstance(data, matrix) and data._workspace is workspace:
             data._inspect(lambda _, value: self._hold(workspace, value))
         else:
-            self._hold(workspace, snapshot(data, copy))
+            value = snapshot(data, copy)
+            self._hold(for_value(value), value)
 
     def _hold(self, workspace: Workspace, value: Any) -> None:
         self._workspace = workspace

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from partita.algebra import Algebra
+from partita.algebra import Algebra, LazyMatrix
 from partita.dataset.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -85,6 +85,12 @@ def for_frame(frame: Any) -> Workspace:
     workspace = current()
     own = runtime_of(workspace.algebra.runtime, frame)
     return workspace if _chosen.get() or own is workspace.algebra.runtime else _on(own.engine)
+
+
+def for_value(value: Any) -> Workspace:
+    """The current workspace if it was chosen, and else one on the cluster that holds the value, if any."""
+    engine = value.node.value.engine if type(value) is LazyMatrix else None
+    return current() if _chosen.get() or engine is None or engine.is_local else _on(engine)
 
 
 @contextmanager
