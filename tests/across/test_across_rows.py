@@ -106,10 +106,10 @@ def named_in(expression, inputs):
     return {name: value for name, value in inputs.items() if name in words}
 
 
-def compare(run, eager, inputs, gathered=None, wrap=lambda text: text, expressions=EXACT + ROUNDED):
+def compare(run, eager, inputs, gathered=None, expressions=EXACT + ROUNDED):
     for expression in expressions:
         used = named_in(expression, inputs)
-        got, wanted = (runner(wrap(expression), **used) for runner in (run, eager))
+        got, wanted = (runner(expression, **used) for runner in (run, eager))
         assert np.shape(got) == np.shape(wanted), expression
         rounding = 1e-11 * (expression not in EXACT)
         assert_allclose(got, wanted, rtol=rounding, atol=rounding, err_msg=expression)
@@ -217,3 +217,9 @@ def test_mistakes_are_worded_as_on_the_driver(runner, eager, rng, expression):
 def test_what_has_no_form_is_refused_beyond_the_budget(runner):
     with pytest.raises(PartitaError, match=r"a 600 x 600 matrix is needed whole, .* budget is 1"):
         runner(memory="1MB", partition_bytes=100_000)("inv(rand(rows=600, cols=600))")
+
+
+@pytest.mark.parametrize("fixture", ["spark", "dask_client"])
+def test_a_sample_on_real_engines(request, runner, eager, rng, fixture):
+    expressions = ["order(target=x, by=2)", f"max_pool(x, {POOL})"]
+    compare(runner(request.getfixturevalue(fixture)), eager, data(rng), expressions=expressions)

@@ -1,3 +1,4 @@
+import os
 import tracemalloc
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import scipy.sparse
 from mock_cluster import MockCluster
 from numpy.testing import assert_allclose
+from random_programs import Program, check
 
 from partita import MLContext, dml
 from partita.dataset.matrix import assemble, distribute, even_bounds
@@ -181,3 +183,23 @@ def test_a_sparse_mask_stays_on_the_engine(run, eager, rng, small_sparse, gather
     inputs |= {"u": rng.normal(size=(70, 3)), "v": rng.normal(size=(50, 3))}
     assert_allclose(run(f"s * ({inside})", **inputs), eager(f"s * ({inside})", **inputs), atol=1e-12)
     assert all(min(shape) <= 3 and max(shape) <= 70 for shape in gathered)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_random_programs_with_a_forced_strategy(small_sparse, strategy):
+    count = 4 * int(os.environ.get("PARTITA_RANDOM_PROGRAMS", "1"))
+    first = count * PRODUCT_STRATEGIES.index(strategy)
+    for seed in range(first, first + count):
+        program = Program(seed, (9, 17, 65)[seed % 3], [3 + seed % 7, 5], sparse=seed % 2 == 1)
+        settings = {
+            "lazy_cells": (0, 20)[seed // 2 % 2],
+            "driver_bytes": 0,
+            "partition_bytes": 1000,
+            "native": False,
+        }
+        context = MLContext(runtime=Runtime(MockCluster(1 + seed % 4), product=strategy, **settings))
+        results = context.execute(
+            dml("\n".join(program.dml)).input(**program.inputs).output(*program.outputs)
+        )
+        compared, _ = check(program, {name: results.get(name).toNumPy() for name in program.outputs})
+        assert compared, f"seed {seed}"
