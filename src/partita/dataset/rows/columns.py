@@ -18,7 +18,7 @@ from partita.blocks.matrices import Block
 Positions: TypeAlias = "slice | np.ndarray[Any, Any]"
 
 REAL_KINDS = "biuf"
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 
 
 class DataError(PartitaError, ValueError):
@@ -53,9 +53,18 @@ class Columns(ABC):
         return self._with(self.data[rows])
 
     def pick(self, places: Sequence[int], flat: bool = False) -> Self:
-        picked = self._with(self._columns_at(list(places)))
-        picked.given, picked.flat = tuple(map(self.name, places)), flat
+        # The leading columns of a matrix keep their made names, of which there may be millions.
+        leading = self.given is None and places == range(len(places)) and not (flat or self.flat)
+        picked = self._with(self.data[:, : len(places)] if leading else self._columns_at(list(places)))
+        picked.given, picked.flat = None if leading else tuple(map(self.name, places)), flat
         return picked
+
+    def place_of(self, name: str) -> int | None:
+        if self.given is not None or self.flat:
+            return self.names.index(name) if name in self.names else None
+        digits = name.removeprefix(self.stem)
+        place = int(digits) if digits.isdecimal() else self.shape[1]
+        return place if place < self.shape[1] and self.name(place) == name else None
 
     def renamed(self, names: Sequence[str]) -> Self:
         other = self._with(self.data)
@@ -175,7 +184,7 @@ class TableColumns(Columns):
             return self.settled()
         cells = self.numbers()
         whole = [place for place, kind in enumerate(self.data.schema.types) if str(kind).endswith("int64")]
-        if (np.abs(cells[:, whole]) >= _EXACT_INTEGERS).any():
+        if (np.abs(cells[:, whole]) >= EXACT_INTEGERS).any():
             return self.settled()
         return PackedColumns(cells, self.names, tuple(self.data.schema.types))
 

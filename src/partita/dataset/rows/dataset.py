@@ -117,11 +117,7 @@ class Dataset:
             records = sources.frame_records(frame, roles)
             return cls._from_driver(records, partitions, sources.runtime_for(engine, memory))
         runtime = sources.runtime_for(home if engine is None else engine, memory)
-        with measure_traffic() as traffic:
-            data = cls._ready(runtime, *sources.with_roles(import_frame(runtime, frame), roles), traffic)
-            data = data if partitions in (None, data.partitions) else data.repartition(partitions)
-        data.traffic = traffic
-        return data
+        return cls._from_engine(partial(import_frame, frame=frame), roles, partitions, runtime)
 
     @classmethod
     def read(
@@ -143,13 +139,21 @@ class Dataset:
         """
         from partita.dataset.files import read_partitions
 
-        runtime = sources.runtime_for(engine, memory)
+        load = partial(read_partitions, path=os.fspath(path), **options)
+        label = sources.usual_label(os.fspath(path), options) if label is None else label
+        roles = Roles(features, label, weight, ids)
+        return cls._from_engine(load, roles, partitions, sources.runtime_for(engine, memory))
+
+    @classmethod
+    def _from_engine(
+        cls, load: Callable[..., Parts], roles: Roles, partitions: int | None, runtime: Runtime
+    ) -> Dataset:
         count = None if partitions is None else sources.checked_count(partitions)
         with measure_traffic() as traffic:
-            values = read_partitions(runtime, os.fspath(path), partitions=count, **options)
-            return cls._ready(
-                runtime, *sources.with_roles(values, Roles(features, label, weight, ids)), traffic
-            )
+            return cls._ready(runtime, *sources.with_roles(load(runtime, partitions=count), roles), traffic)
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Dataset cannot be used inside a task; take what is needed from it beforehand")
 
     @property
     def partitions(self) -> int:
@@ -300,11 +304,22 @@ class Dataset:
         return export_frame(*self._tables())
 
     def write(self, path: str | os.PathLike[str], **options: Any) -> None:
-        """Write the columns of `to_arrow`. Each worker writes its own partitions."""
+        """Write the columns of `to_arrow` as a folder, in which each worker writes its own partitions."""
         from partita.dataset.files import write_partitions
+        from partita.io.outputs import find_output
 
+        chosen = find_output(path, "csv", options).format
         with self._measured():
-            write_partitions(self._tables()[0], os.fspath(path), **options)
+            if "table" in chosen.data_types:
+                parts = self._tables()[0]
+            else:
+                if chosen.name == "libsvm":
+                    outputs.check_for_libsvm(self._surveyed().outline)
+                whole = Dataset(
+                    self.runtime, self._parts.map(outputs.all_as_features), self._starts, self._filters
+                )
+                parts = whole.__partita_block__().parts
+            write_partitions(parts, path, **options)
 
     def __partita_block__(self) -> PartitionedMatrix:
         """The features as a matrix on the engine, for `MLContext` and `partita.matrix`."""
@@ -370,7 +385,7 @@ class Dataset:
         return Dataset._ready(self.runtime, parts, survey, self.traffic)
 
     def _tables(self) -> tuple[Parts, Any]:
-        return self._run(partial(outputs.tables_of, self._parts))
+        return self._run(partial(outputs.tables_of, self._parts, self.runtime.memory))
 
     def _to_collect(self, wanted: Callable[[Records], list[Any]], dense: bool) -> Dataset:
         data = self.cache()

@@ -64,8 +64,8 @@ class Records(NamedTuple):
         if not isinstance(key, str):
             return self.features.pick(places_of(self.features, [key]), flat=True)
         for columns in self:
-            if columns and key in columns.names:
-                return columns.pick([columns.names.index(key)], flat=True)
+            if columns and (place := columns.place_of(key)) is not None:
+                return columns.pick([place], flat=True)
         raise _unknown(key, [name for columns in self.in_written_order() for name in columns.names])
 
 
@@ -86,9 +86,11 @@ class Roles:
     weight: Key | None = None
     ids: Keys | None = None
 
-    def places(self, names: Columns | Sequence[str]) -> list[list[int] | None]:
+    def places(self, names: Columns | Sequence[str]) -> list[Sequence[int] | None]:
         chosen = [getattr(self, role) for role in ROLES]
-        places = [None if keys is None else places_of(names, keys) for keys in chosen]
+        places: list[Sequence[int] | None] = [
+            None if keys is None else places_of(names, keys) for keys in chosen
+        ]
         taken: dict[int, str] = {}
         for role, own in zip(ROLES, places, strict=True):
             for place in own or ():
@@ -96,15 +98,17 @@ class Roles:
                     raise DataError(f"column {_names(names)[place]!r} is in both {taken[place]}= and {role}=")
                 taken[place] = role
         if places[0] is None:
-            places[0] = [place for place in range(_width(names)) if place not in taken]
+            leading = range(_width(names) - len(taken))
+            is_leading = not any(place in leading for place in taken)
+            places[0] = (
+                leading if is_leading else [place for place in range(_width(names)) if place not in taken]
+            )
         return [places[0], *(own or None for own in places[1:])]
 
     def split(self, whole: Columns) -> Records:
         features, *others = self.places(whole)
         assert features is not None
-        picked = whole if features == list(range(whole.shape[1])) else whole.pick(features)
-        if whole.given is None and picked is not whole and features == list(range(len(features))):
-            picked.given = None  # which spares a wide matrix a name for each column
+        picked = whole if features == range(whole.shape[1]) else whole.pick(features)
         flat = [is_key(keys) for keys in (self.label, self.weight, self.ids)]
         rest = [own and whole.pick(own, one) for own, one in zip(others, flat, strict=True)]
         return Records._make([picked, *rest]).check()

@@ -87,6 +87,13 @@ def frame_records(frame: Any, roles: Roles) -> Records:
     return Records._make(chosen).check()
 
 
+def usual_label(path: str, options: dict[str, Any]) -> int | None:
+    """LIBSVM alone says which column is the label: its reader puts it last."""
+    from partita.io.inputs import find_input
+
+    return -1 if find_input(path, "csv", options).format.name == "libsvm" else None
+
+
 def with_roles(parts: Parts, roles: Roles) -> tuple[Parts, Survey]:
     """Tables or blocks that are on the engine, as records there."""
     (records,), survey = run_pass(partial(_split, roles), [parts], outputs=1, merge=merge_surveys)
