@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from partita.algebra import generators, indexing
+from partita.algebra import generators, indexing, sparse_results
 from partita.algebra.scalars import apply_to_scalars
 from partita.algebra.shortcuts import shortcut
 from partita.algebra.values import Lazy, LazyMatrix, LazyScalar, Matrix, Number, is_matrix
@@ -19,7 +19,7 @@ from partita.graph.aggregates import Summary
 from partita.graph.cellwise import Cellwise
 from partita.graph.nodes import Graph, Node
 from partita.graph.operation import Operation, Parameters
-from partita.graph.sparsity import TO_DENSE
+from partita.graph.structure import Bind
 
 if TYPE_CHECKING:
     from partita.dataset.matrix import PartitionedMatrix
@@ -47,6 +47,10 @@ class Algebra:
         self.locate = locate
         self.graph = Graph(runtime.lazy_cells)
         self._explaining = report is not None and report.explain
+        self.eager_cells = (
+            -1 if self._explaining else runtime.lazy_cells
+        )  # up to here, shortcuts may skip the report
+        self._functions: dict[Operation, Callable[..., Any]] = {}
 
     def __enter__(self) -> Self:
         self._quiet = np.errstate(all="ignore")
@@ -56,6 +60,7 @@ class Algebra:
     def __exit__(self, *exception: Any) -> None:
         self._quiet.__exit__(*exception)
         self.graph.clear()
+        self._functions.clear()
         vars(self).pop("planner", None)
 
     @cached_property
@@ -67,9 +72,17 @@ class Algebra:
     def function(self, op: Operation, otherwise: Callable[..., Any] | None = None) -> Callable[..., Any]:
         """`op` as a quick function. Operands of a type that it does not take go to `otherwise`."""
         general = partial(self._apply, op, otherwise, ())
-        return general if self._explaining else shortcut(op, general, self.graph.lazy_cells)
+        return general if self._explaining else shortcut(op, general, self.eager_cells)
 
     def apply(self, op: Operation, *operands: Any, parameters: Parameters = ()) -> Any:
+        if isinstance(op, Bind) and all(type(operand) is np.ndarray for operand in operands):
+            rows, cols = op.shape([operand.shape for operand in operands])
+            if rows * cols <= self.eager_cells:
+                return op.eager(*operands)
+        elif not parameters and isinstance(op, Cellwise | Summary):
+            if op not in self._functions:
+                self._functions[op] = self.function(op)
+            return self._functions[op](*operands)
         return self._apply(op, None, parameters, *operands)
 
     def _apply(
@@ -102,17 +115,21 @@ class Algebra:
         if lazy and min(sizes) > 0:
             inputs = tuple(map(self.node, values))
             if any(node.is_sparse for node in inputs):
-                return self._with_sparse(op, inputs, parameters)
-            return self._defer(op, inputs, parameters)
+                return sparse_results.apply(self, op, inputs, parameters)
+            return self.defer(op, inputs, parameters)
         self.force(*values)
         if self.report is not None and self._explaining:
             self.report.ran_directly(self.locate(), op, shapes, shape)
         blocks = [np.full((1, 1), float(v)) if type(v) in _NUMBERS else self.local(v) for v in values]
         return op.evaluate(blocks, *parameters)
 
-    def _defer(self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters) -> Matrix:
+    def defer(
+        self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters, pattern: Node | None = None
+    ) -> Matrix:
+        """The pending result. With a `pattern`, it is sparse and has no cells but that matrix's."""
         node = self.graph.apply(op, inputs, parameters)
         if node.value is None:
+            node.pattern = node.pattern or pattern
             node.position = node.position or self.locate()
             # A small result that feeds large work ends a round: each step of a loop then has the same plan.
             small = [operand for operand in inputs if operand.value is None and not operand.large]
@@ -122,28 +139,6 @@ class Algebra:
             if node.depth > _DEEPEST or len(node.sources) > _MOST_SOURCES:
                 self.planner.compute([node])
         return self._known(LazyMatrix(node, self.graph.held))
-
-    def _with_sparse(self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters) -> Matrix:
-        """A result that may be sparse is computed at once, since its non-zeros decide how it behaves."""
-        if op.defers_sparse([node.shape for node in inputs], [node.is_sparse for node in inputs]):
-            return self._defer(op, inputs, parameters)
-        if isinstance(op, Cellwise) and not self._keeps_zeros(op, inputs):
-            dense = [self.node(self._defer(TO_DENSE, (x,), ())) if x.is_sparse else x for x in inputs]
-            return self._defer(op, tuple(dense), parameters)
-        node = self.graph.apply(op, inputs, parameters)
-        node.position = node.position or self.locate()
-        self.planner.compute([node])
-        return LazyMatrix(node, self.graph.held) if node.is_partitioned else node.value
-
-    def _keeps_zeros(self, op: Cellwise, inputs: tuple[Node, ...]) -> bool:
-        """Whether the result is zero wherever the sparse inputs of its shape are."""
-        shape = op.shape([node.shape for node in inputs])
-        stored = [node.is_sparse for node in inputs if node.shape == shape]
-        if op.annihilates or not stored or not all(stored):
-            return op.annihilates and any(stored)
-        self.planner.compute([node for node in inputs if node.shape != shape])
-        whole = self.planner.placement.whole
-        return not np.any(op.eager(*(0.0 if x.shape == shape else to_dense(whole(x)) for x in inputs)))
 
     def _known(self, value: Any) -> Any:
         """The plain value of a handle that has been computed, unless it belongs with large matrices."""

@@ -36,6 +36,8 @@ def _positions(algebra: Algebra, rows: int, cols: int) -> Matrix:
 
 
 def fill(algebra: Algebra, value: Number, rows: int, cols: int) -> Matrix:
+    if type(value) in (float, int) and min(rows, cols) > 0 and rows * cols <= algebra.eager_cells:
+        return np.full((rows, cols), float(value))  # type: ignore[arg-type]
     _check_shape(rows, cols)
     return algebra.matrix_result(FILL, (value,), (rows, cols))
 

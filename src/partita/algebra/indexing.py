@@ -10,7 +10,7 @@ import numpy as np
 from partita.algebra.values import LazyMatrix, Matrix, Number, is_matrix
 from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, from_sparse, is_sparse, shape_text, to_dense
+from partita.blocks.matrices import Block, Dense, from_sparse, is_sparse, shape_text
 from partita.graph.nodes import pending_under
 from partita.graph.structure import COLUMNS, ROWS, TRANSPOSE
 
@@ -40,7 +40,7 @@ def read(algebra: Algebra, matrix: Matrix, top: int, bottom: int, left: int, rig
         if algebra.lives_on_engine(matrix):
             band = algebra.computed(algebra.apply(ROWS, matrix, parameters=(top, bottom)))
             return read(algebra, band, 0, bottom - top, left, right)
-    block = algebra.local(matrix)
+    block = matrix if type(matrix) is np.ndarray else algebra.local(matrix)
     part = block[top:bottom, left:right]
     if type(block) is not np.ndarray:
         return from_sparse(part)
@@ -67,7 +67,7 @@ _ALONE = _references([np.zeros(0)])
 
 def _is_owned(box: list[Any]) -> bool:
     """Whether nothing else can see the boxed array: no variable, list, view, node or caller."""
-    if _references(box) != _ALONE:
+    if sys.getrefcount(box[0]) != _ALONE:
         return False
     flags = box[0].flags
     if flags.owndata:
@@ -91,7 +91,9 @@ def write(
         _check_fit(value, (bottom - top, right - left))
         return partitioned_writes.write(algebra, box.pop(), top, bottom, left, right, value)
     cells: Any = value
-    if type(value) is not float:
+    if type(value) is not float and not (
+        type(value) is np.ndarray and value.shape == (bottom - top, right - left)
+    ):
         cells = _cells(algebra, value, (bottom - top, right - left))
     if type(box[0]) is not np.ndarray:
         box[0] = algebra.local(box[0])
@@ -104,7 +106,7 @@ def write(
             box[0] = box[0].copy()
     target: Dense = box.pop()
     algebra.graph.forget(target)
-    target[top:bottom, left:right] = to_dense(cells) if is_sparse(cells) else cells
+    target[top:bottom, left:right] = cells if isinstance(cells, float | np.ndarray) else cells.toarray()
     return target
 
 

@@ -21,12 +21,20 @@ class SparseRows:
     def __getitem__(self, rows: slice) -> SparseRows:
         return SparseRows(self.indptr[rows.start : rows.stop + 1], self.indices, self.data, self.cols)
 
-    def block(self) -> Sparse:
+    @property
+    def cells(self) -> slice:
+        return slice(self.indptr[0], self.indptr[-1])
+
+    def block(self, values: Dense | None = None) -> Sparse:
+        """These rows, or other `values` at their cells, less the zeros among those."""
         from scipy.sparse import csr_array
 
-        first, last = self.indptr[0], self.indptr[-1]
-        arrays = self.data[first:last], self.indices[first:last], self.indptr - first
-        return csr_array(arrays, shape=(len(self.indptr) - 1, self.cols))
+        arrays = self.data[self.cells] if values is None else values, self.indices[self.cells]
+        shape = len(self.indptr) - 1, self.cols
+        block = csr_array((*arrays, self.indptr - self.indptr[0]), shape=shape, copy=values is not None)
+        if values is not None:
+            block.eliminate_zeros()
+        return block
 
 
 def by_row(block: Sparse, index_size: int) -> SparseRows:
@@ -52,7 +60,15 @@ def with_values(pattern: Sparse, values: Dense) -> Block:
     return result if values.all() else from_sparse(result.copy())
 
 
+def shares_pattern(first: Sparse, second: Sparse) -> bool:
+    """Whether the two use the very same index arrays, as a cell-wise function of a block does."""
+    pairs = (first.indptr, second.indptr), (first.indices, second.indices)
+    return all(a.__array_interface__ == b.__array_interface__ for a, b in pairs)
+
+
 def same_pattern(first: Sparse, second: Sparse) -> bool:
+    if shares_pattern(first, second):
+        return True
     return np.array_equal(first.indptr, second.indptr) and np.array_equal(first.indices, second.indices)
 
 
@@ -63,7 +79,7 @@ def values_at(block: Block, pattern: Sparse) -> Any:
         if len(vector) == 1:
             return vector[0]
         return vector[pattern.indices] if block.shape[0] == 1 else np.repeat(vector, np.diff(pattern.indptr))
-    if is_sparse(block) and (block is pattern or same_pattern(block, pattern)):
+    if is_sparse(block) and same_pattern(block, pattern):
         return block.data
     return block[stored_rows(pattern), pattern.indices] if pattern.nnz else np.zeros(0)
 

@@ -29,7 +29,11 @@ class Partition(NamedTuple):
 def partition_bounds(rows: range, work_per_row: float, partial_cells: int, tile_rows: int) -> list[range]:
     """Split rows into runs of whole tiles. The engine has no say, so every engine adds in the same order."""
     work = len(rows) * work_per_row
-    count = min(_USUAL_PARTITIONS, work // max(_LEAST_WORK, 128 * partial_cells))
+    count = min(_USUAL_PARTITIONS, work // max(_LEAST_WORK, 256 * partial_cells))
+    count = max(
+        count, 2 * (work >= max(2 * _LEAST_WORK, 16 * partial_cells))
+    )  # a large partial is dear to merge
+    count -= count % 2 if count > 1 else 0
     count = int(max(1, count, work // max(_MOST_WORK, 4096 * partial_cells)))
     size = -(-len(rows) // (count * tile_rows)) * tile_rows
     return [rows[start : start + size] for start in range(0, len(rows), size)]

@@ -67,6 +67,9 @@ class Aggregate(Summary):
     def kind(self, shapes: Sequence[Shape]) -> Kind:
         return Kind.ROW_LOCAL if self.axis == 1 else Kind.REDUCE
 
+    def sparse_kind(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> Kind:
+        return Kind.REDUCE if self.axis is None and self.combine is ADD else Kind.GATHER
+
     def merge(self, first: Dense, second: Dense) -> Dense:
         return self.combine.eager(first, second)
 

@@ -126,6 +126,8 @@ FLOOR_DIVIDE = Cellwise(
     cost=1.0,
 )
 NEGATE = Cellwise("negate", np.negative, operator.neg, operator.neg, gives="same")
+# A column times a row. A product's sum starts from zero, which turns -0 into 0; so does this addition.
+OUTER = Cellwise("outer product", lambda a, b: a * b + 0.0, lambda a, b: a * b + 0.0)
 MINIMUM = Cellwise("pmin", np.minimum, elementary.minimum, _extreme(min), gives="same")
 MAXIMUM = Cellwise("pmax", np.maximum, elementary.maximum, _extreme(max), gives="same")
 

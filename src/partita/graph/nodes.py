@@ -14,8 +14,10 @@ import numpy as np
 
 from partita.blocks.errors import Position
 from partita.blocks.matrices import Block, Shape
+from partita.blocks.sparse import shares_pattern
 from partita.graph.cellwise import Cellwise
 from partita.graph.operation import Kind, Operation, Parameters
+from partita.graph.sparsity import AS_SPARSE
 from partita.graph.structure import SAME, TRANSPOSE
 
 if TYPE_CHECKING:
@@ -48,11 +50,13 @@ class Node:
         "depth",
         "fallback",
         "inputs",
+        "is_cells",
         "key",
         "kind",
         "layout",
         "op",
         "parameters",
+        "pattern",
         "position",
         "rules",
         "settled",
@@ -71,6 +75,8 @@ class Node:
         self.parameters: Parameters = ()
         self.value: Any = None  # a block, or a PartitionedMatrix
         self.copy: PartitionedMatrix | None = None  # of a block, on the engine
+        self.pattern: Node | None = None  # a stored sparse matrix, outside whose cells this one has none
+        self.is_cells = False  # it has meaning only there, within a pass, and is never stored
         self.position: Position | None = None
         self.depth = 0
         self.sources: frozenset[Key] = _NO_SOURCES  # keys of the large blocks that it keeps alive
@@ -92,7 +98,9 @@ class Node:
 
     @property
     def is_sparse(self) -> bool:
-        """A pending node is dense unless it transposes a sparse one: no other sparse result is deferred."""
+        """A pending node is dense unless it has a pattern or transposes a sparse one."""
+        if self.pattern is not None:
+            return True
         if self.value is not None:
             return type(self.value) is not np.ndarray and self.value.nnz is not None
         return self.op.is_view and self.shape[1] > 1 and self.inputs[0].is_sparse
@@ -114,10 +122,19 @@ class Node:
 
     @property
     def nonzeros(self) -> int:
-        """How many cells it stores."""
+        """How many cells it stores, or may come to."""
+        if self.pattern is not None:
+            return self.pattern.nonzeros
         if not self.is_sparse:
             return self.size
         return self.inputs[0].nonzeros if self.value is None else self.value.nnz
+
+    def stores_cells_of(self, other: Node) -> bool:
+        """Whether two stored sparse matrices share their indices."""
+        if self is other:
+            return True
+        both_here = all(node.value is not None and not node.is_partitioned for node in (self, other))
+        return both_here and shares_pattern(self.value, other.value)
 
     def settle(self) -> None:
         """Fix how the node runs. Only work on large matrices goes into passes."""
@@ -125,7 +142,9 @@ class Node:
         kind, aligned = self.op.kind(shapes), self.op.aligned(shapes, self.shape)
         large = any(operand.large for operand in itertools.compress(self.inputs, aligned))
         sparse = [operand.is_sparse for operand in self.inputs]
-        if any(sparse):
+        if self.is_cells or self.op is AS_SPARSE:
+            kind, aligned = Kind.ROW_LOCAL, tuple(sparse) if isinstance(self.op, Cellwise) else aligned
+        elif any(sparse):
             kind = self.op.sparse_kind(shapes, sparse)
         if kind is not Kind.GATHER and (large or self.large):
             self.kind, self.aligned = kind, aligned
@@ -142,13 +161,14 @@ class Node:
         return int(8 * self.shape[0] * self.row_cells())
 
     def work(self) -> float:
-        return self.op.work([operand.row_cells() for operand in self.inputs], self.shape)
+        shape = self.shape if self.pattern is None else (self.shape[0], -(-self.nonzeros // self.shape[0]))
+        return self.op.work([operand.row_cells() for operand in self.inputs], shape)
 
     def store(self, value: Block | PartitionedMatrix) -> None:
         self.value = value
         self.depth = 0
         self.settled = True
-        self.fallback = None
+        self.fallback = self.pattern = None
         self.sources = frozenset([self.key]) if self.large else _NO_SOURCES
         if self.op is not TRANSPOSE:  # rules still fold a stored transpose, and its input costs nothing
             self.op, self.inputs, self.parameters = SAME, (), ()
@@ -227,7 +247,11 @@ class Graph:
             shape = op.shape(shapes, *parameters)
             node = self._nodes[key] = Node(key, shape, self._layout(op, inputs, shapes, shape))
             node.op, node.inputs, node.parameters = op, inputs, parameters
+            node.is_cells = op.starts_cells
+            node.pattern = inputs[0] if op.starts_cells else None
             for operand in inputs:
+                if operand.is_cells:
+                    node.pattern, node.is_cells = operand.pattern, op is not AS_SPARSE
                 node.depth = max(node.depth, operand.depth + 1)
                 if not operand.sources <= node.sources:
                     node.sources |= operand.sources

@@ -29,6 +29,7 @@ class Operand(NamedTuple):
     rows: int
     cols: int
     index_size: int = 0  # the bytes of an index, if it is sparse
+    has_zeros: bool = False  # it is sparse, but computed in this pass, so some of its cells may be zero
 
 
 class Operation:
@@ -40,6 +41,7 @@ class Operation:
     eager: Callable[..., Any]
     is_view = False  # the result shares its input's memory
     stores_eagerly = False  # when it is needed whole, no pass beats the eager form
+    starts_cells = False  # the result exists only at the stored cells of the first input
     least_tile_rows = 1  # what the eager form needs to run well on tiles
 
     def __init__(self, name: str) -> None:

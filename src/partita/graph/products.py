@@ -57,7 +57,7 @@ class Product(Operation):
     def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
         tile, factor = operands
         if tile.index_size:
-            return sparse_kernels.product(tile.index_size, factor.cols, target)
+            return sparse_kernels.product(tile.index_size, tile.has_zeros, factor.cols, target)
         return products.product(factor.rows, factor.cols, target)
 
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
@@ -92,7 +92,7 @@ class CrossProduct(Operation):
         if left.index_size or right.index_size:
             stored, dense = (left, right) if left.index_size else (right, left)
             return sparse_kernels.cross_product(
-                stored.index_size, stored.cols, dense.cols, stored is left, target
+                stored.index_size, stored.has_zeros, stored.cols, dense.cols, stored is left, target
             )
         return products.cross_product(left.cols, right.cols, len(operands) == 1, target)
 

@@ -1,6 +1,7 @@
 """Operations between sparse matrices and dense ones.
 
-Work on the stored cells of a sparse matrix, its *pattern*, runs as work on a column of those cells.
+Within a pass, a value may exist only at the stored cells of a sparse matrix, its *pattern*. Such *cells*
+begin with an operation whose first input is the pattern, go through cell-wise work, and end in `AS_SPARSE`.
 """
 
 from __future__ import annotations
@@ -12,9 +13,10 @@ import numpy as np
 
 from partita.blocks import sparse
 from partita.blocks.matrices import Block, Dense, Shape
+from partita.graph.cellwise import Cellwise
 from partita.graph.operation import Kind, Operand, Operation
 from partita.kernels.ir import Target
-from partita.kernels.sparse import Densify, SampledDots
+from partita.kernels.sparse import Densify, Sample, SampledDots
 from partita.kernels.stage import RESULT, Call, Recipe
 
 
@@ -39,62 +41,57 @@ class ToDense(Operation):
 
 
 class ValuesAt(Operation):
-    """(X, pattern): the column of what X, broadcast if need be, holds at the `count` cells of the pattern."""
+    """(pattern, X): what X, broadcast if need be, holds at the pattern. Its parameter is 1 if X is a row."""
 
-    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
-        (count,) = parameters
-        return count, 1
-
-    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Dense:
-        return sparse.values_at(*blocks)[:, None]
-
-
-class Coordinates(Operation):
-    """The row and the column, from 0, of each of a pattern's `count` cells."""
-
-    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
-        (count,) = parameters
-        return count, 2
-
-    def sparse(self, blocks: Sequence[Any], *parameters: Any) -> Dense:
-        (pattern,) = blocks
-        return np.stack([sparse.stored_rows(pattern), pattern.indices], axis=1, dtype=np.float64)
-
-
-class SampledProduct(Operation):
-    """(coordinates, U, V): the column of those cells of U %*% t(V)."""
-
-    @staticmethod
-    def eager(coordinates: Dense, left: Dense, right: Dense) -> Dense:
-        rows, cols = coordinates.astype(np.intp).T
-        return np.add.reduce(left[rows] * right[cols], 1, keepdims=True)
-
-    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
-        return shapes[0][0], 1
-
-    def kind(self, shapes: Sequence[Shape]) -> Kind:
-        return Kind.ROW_LOCAL
+    starts_cells = True
 
     def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
-        return True, False, False
+        return True, shapes[1][0] == shape[0]
+
+    def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe | None:
+        (pattern, x), (is_row,) = operands, parameters
+        steps = 0 if is_row else x.cols, int(x.cols > 1)
+        return None if x.index_size else Recipe((Call(Sample(pattern.index_size), (0, 1, RESULT), steps),))
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Dense:
+        return sparse.values_at(blocks[1], blocks[0])
+
+
+class ProductAt(Operation):
+    """(pattern, U, V): U %*% t(V) at the pattern."""
+
+    starts_cells = True
+
+    def aligned(self, shapes: Sequence[Shape], shape: Shape) -> tuple[bool, ...]:
+        return True, True, False
 
     def work(self, widths: Sequence[float], shape: Shape) -> float:
-        return widths[1]
+        return 0.5 * widths[1] * shape[1]
 
     def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
-        return Recipe((Call(SampledDots(operands[1].cols), (0, 1, 2, RESULT)),))
+        return Recipe((Call(SampledDots(operands[0].index_size, operands[1].cols), (0, 1, 2, RESULT)),))
+
+    def sparse(self, blocks: Sequence[Any], *parameters: Any) -> Dense:
+        pattern, left, right = blocks
+        return np.add.reduce(left[sparse.stored_rows(pattern)] * right[pattern.indices], 1)
 
 
-class WithValues(Operation):
-    """(pattern, column): the matrix that holds the column's values at the pattern's cells."""
+def _second(pattern: Any, x: Any) -> Any:
+    return x
 
-    def sparse(self, blocks: Sequence[Any], *parameters: Any) -> Block:
-        pattern, column = blocks
-        return sparse.with_values(pattern, column.ravel())
+
+def _without_negative_zero(x: Any) -> Any:
+    return x + 0.0
 
 
 TO_DENSE = ToDense("to dense")
 VALUES_AT = ValuesAt("values at")
-COORDINATES = Coordinates("coordinates")
-SAMPLED_PRODUCT = SampledProduct("sampled product")
-WITH_VALUES = WithValues("with values")
+PRODUCT_AT = ProductAt("product at")
+# (pattern, S), for an S that stores the same cells.
+STORED_VALUES = Cellwise("stored values", _second, _second, cost=0.0)
+STORED_VALUES.starts_cells = True
+# Cells may hold zeros that a sparse matrix would not store, and these too must annihilate.
+SPARSE_TIMES = Cellwise(
+    "sparse *", lambda x, y: np.where(x == 0, 0.0, x * y), lambda x, y: x.equals(0.0).select(0.0, x * y)
+)
+AS_SPARSE = Cellwise("as sparse", _without_negative_zero, _without_negative_zero, cost=0.0)

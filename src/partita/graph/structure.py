@@ -70,7 +70,7 @@ class Bind(Operation):
     def recipe(self, operands: Sequence[Operand], target: Target, *parameters: Any) -> Recipe:
         total = sum(part.cols for part in operands)
         calls, offset = [], 0
-        for index, (_, cols, _) in enumerate(operands):
+        for index, cols in enumerate(part.cols for part in operands):
             calls.append(copy_columns(index, cols, source=(0, cols), result=(offset, total)))
             offset += cols
         return Recipe(tuple(calls))

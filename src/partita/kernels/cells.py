@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from partita.kernels.ir import DOUBLE, Function, Int, Mask, Vector
+from partita.kernels.sparse import SparseTile
 
 
 class Extent(enum.Enum):
@@ -43,18 +44,30 @@ class Write(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Its operands are the reads, then the writes. The width is a constant, so one kernel fits any shape."""
+    """Its operands are the reads, then the writes. The width is a constant, so one kernel fits any shape.
+
+    With an `index_size`, it runs over the stored cells of a sparse tile, which is its first operand.
+    """
 
     reads: tuple[Extent, ...]
     formulas: tuple[Formula, ...]
     writes: tuple[Write, ...]
+    index_size: int = 0
 
     def write(self, fn: Function) -> None:
-        sources = [fn.next_operand() for _ in self.reads]
-        results = [fn.next_operand() for _ in self.writes]
-        rows, width = fn.rows, fn.next_constant()
-        extents = {*self.reads, *(write.extent for write in self.writes)}
-        if not extents & {Extent.COLUMN, Extent.ROW}:
+        extents = [*self.reads, *(write.extent for write in self.writes)]
+        if self.index_size:
+            tile = SparseTile(fn, self.index_size)
+            start = tile.first * DOUBLE
+            addresses = [
+                tile.next_values() + start if e is Extent.FULL else fn.next_operand() for e in extents
+            ]
+            rows, width = fn.integer(1), tile.pointer(fn.rows) - tile.first
+        else:
+            addresses = [fn.next_operand() for _ in extents]
+            rows, width = fn.rows, fn.next_constant()
+        sources, results = addresses[: len(self.reads)], addresses[len(self.reads) :]
+        if not {Extent.COLUMN, Extent.ROW}.intersection(extents):
             rows, width = fn.integer(1), width * rows  # rows do not matter, so the tile is one long row
         whole = width // fn.lanes * fn.lanes
         tail = fn.first_lanes(width - whole)

@@ -242,9 +242,9 @@ class Function:
         self._words_read += 1
         return self.load_int(self.frame + DOUBLE * (self._words_read - 1))
 
-    def next_operand(self) -> Int:
-        """The address of the next operand in the frame, at the tile's first row."""
-        return self.next_constant() + self.next_constant() * self.row
+    def next_operand(self, place: Int | None = None) -> Int:
+        """The address of the next operand in the frame, advanced to the tile's first row or to `place`."""
+        return self.next_constant() + self.next_constant() * (place or self.row)
 
     def integer(self, value: int) -> Int:
         return Int(self, str(value))
@@ -284,10 +284,6 @@ class Function:
         value = self.emit(f"load i{8 * size}, ptr {self._pointer(address)}")
         return Int(self, value if size == 8 else self.emit(f"sext i{8 * size} {value} to i64"))
 
-    def load_whole_number(self, address: Int) -> Int:
-        value = self.emit(f"load double, ptr {self._pointer(address)}")
-        return Int(self, self.emit(f"fptosi double {value} to i64"))
-
     def broadcast(self, address: Int) -> Vector:
         return Vector(self, self._splat("double", self.emit(f"load double, ptr {self._pointer(address)}")))
 
@@ -312,9 +308,9 @@ class Function:
         first = self.emit(f"extractelement {self.doubles} {value.name}, i32 0")
         self._lines.append(f"store double {first}, ptr {self._pointer(address)}")
 
-    def prefetch_ahead(self, address: Int) -> None:
+    def prefetch_ahead(self, address: Int, distance: int = _PREFETCH_DISTANCE) -> None:
         """Ask for the cache line that a stream now at `address` will soon reach. It need not exist."""
-        address += _PREFETCH_DISTANCE
+        address += distance
         read, keep_in_l2, data = ("i32", "0"), ("i32", "2"), ("i32", "1")
         self.call("void", "llvm.prefetch.p0", ("ptr", self._pointer(address)), read, keep_in_l2, data)
 

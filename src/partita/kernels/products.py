@@ -12,7 +12,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.kernels.ir import DOUBLE, Function, Int, Target, Vector
-from partita.kernels.memory import aligned_zeros
+from partita.kernels.memory import CACHE_LINE, aligned_zeros
 from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
 
 _LARGEST_ACCUMULATOR = 1 << 16  # beyond this BLAS, which packs its operands, is faster
@@ -171,7 +171,9 @@ def _add_outer_product(totals: list[Vector], scalars: list[Vector], vectors: lis
 class Cross(NamedTuple):
     """Adds t(narrow tile) %*% wide tile to an accumulator, in blocks of `scalars` x `vectors` registers.
 
-    If symmetric, it skips the blocks that lie wholly below the diagonal.
+    If symmetric, it skips the blocks that lie wholly below the diagonal. It computes for long and reads in
+    no order, so meanwhile it fetches `fetched` bytes a row of the next tile of its last operand, whose
+    rows have `fetched_width` bytes.
     """
 
     wide: int
@@ -179,23 +181,35 @@ class Cross(NamedTuple):
     vectors: int
     scalars: int
     symmetric: bool
+    fetched: int = 0
+    fetched_width: int = 0
 
     def write(self, fn: Function) -> None:
         operands = fn.next_operand(), fn.next_operand(), fn.next_operand()
+        ahead = fn.next_operand() + fn.rows * self.fetched_width
         width = self.vectors * fn.lanes
         whole = self.wide // width * width
         if whole:
             with fn.loop(0, whole, width) as start:
-                self._band(fn, *operands, start, width)
+                self._band(fn, *operands, ahead, start, width)
         if whole < self.wide:
-            self._band(fn, *operands, fn.integer(whole), self.wide - whole)
+            self._band(fn, *operands, ahead, fn.integer(whole), self.wide - whole)
 
-    def _band(self, fn: Function, wide: Int, narrow: Int, result: Int, start: Int, width: int) -> None:
+    def _band(
+        self, fn: Function, wide: Int, narrow: Int, result: Int, ahead: Int, start: Int, width: int
+    ) -> None:
         offsets = range(0, width, fn.lanes)
+        # Each band fetches its share in order, spread over the blocks that every band has.
+        blocks = -(-(width if self.symmetric else self.narrow) // self.scalars)
+        step = -(-self.fetched * width // (self.wide * blocks))
+        ahead += start * fn.rows * self.fetched // self.wide
         with fn.loop(0, start + width if self.symmetric else self.narrow, self.scalars) as first:
+            fetching = ahead + (first // self.scalars).min(blocks - 1) * fn.rows * step
             columns = [narrow + (first + i).min(self.narrow - 1) * DOUBLE for i in range(self.scalars)]
             totals = [fn.vector(0.0)] * (self.scalars * len(offsets))
             with fn.loop(0, fn.rows, 1, totals) as row:
+                for distance in range(0, step, CACHE_LINE):
+                    fn.prefetch_ahead(fetching + row * step, distance)
                 line = wide + (row * self.wide + start) * DOUBLE
                 cells = [
                     fn.load(line + offset * DOUBLE, fn.first_lanes(width - offset)) for offset in offsets

@@ -13,25 +13,41 @@ from typing import NamedTuple
 
 from partita.blocks.matrices import Dense
 from partita.kernels.ir import DOUBLE, Function, Int, Target, Vector
-from partita.kernels.memory import aligned_zeros
 from partita.kernels.products import lane_sums
 from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
 
 _MOST_VECTORS = 8  # of a dense row in registers at once
 
 
-class _SparseTile:
+class SparseTile:
     def __init__(self, fn: Function, index_size: int) -> None:
         self.fn, self.index_size = fn, index_size
-        self.pointers, self.indices, self.values = fn.next_operand(), fn.next_operand(), fn.next_operand()
+        self.pointers, self.indices = fn.next_operand(), fn.next_operand()
+        self.first = self.pointer(fn.integer(0))
+        self.values = self.next_values()
+
+    def next_values(self) -> Int:
+        """The next operand, if it has a value for each stored cell: where that of cell 0 would be."""
+        return self.fn.next_operand(self.first)
+
+    def pointer(self, row: Int) -> Int:
+        return self.fn.load_int(self.pointers + row * self.index_size, self.index_size)
+
+    def column(self, cell: Int) -> Int:
+        return self.fn.load_int(self.indices + cell * self.index_size, self.index_size)
 
     @contextmanager
     def cells(self, row: Int, carry: list[Vector] | None = None) -> Iterator[tuple[Int, Vector]]:
         """A loop over a row's columns and values."""
-        fn, size = self.fn, self.index_size
-        start, stop = (fn.load_int(self.pointers + (row + end) * size, size) for end in (0, 1))
-        with fn.loop(start, stop, 1, carry) as cell:
-            yield fn.load_int(self.indices + cell * size, size), fn.broadcast(self.values + cell * DOUBLE)
+        fn, start = self.fn, self.pointer(row)
+        for ahead in range(
+            0, 192, 64
+        ):  # short rows end their loops too often for the processor to look ahead
+            fn.prefetch_ahead(self.values + start * DOUBLE + ahead)
+        for ahead in range(0, 128, 64):
+            fn.prefetch_ahead(self.indices + start * self.index_size + ahead)
+        with fn.loop(start, self.pointer(row + 1), 1, carry) as cell:
+            yield self.column(cell), fn.broadcast(self.values + cell * DOUBLE)
 
 
 def _lanes_for(cols: int, target: Target) -> int:
@@ -50,29 +66,33 @@ def _bands(fn: Function, cols: int) -> Iterator[tuple[Int, int]]:
         yield fn.integer(whole), cols - whole
 
 
+def _load_band(fn: Function, line: Int, width: int) -> list[Vector]:
+    return [fn.load(line + at * DOUBLE, fn.first_lanes(width - at)) for at in range(0, width, fn.lanes)]
+
+
+def _times_plus(value: Vector, factor: Vector, total: Vector, has_zeros: bool) -> Vector:
+    """A zero among the cells must annihilate, as one that is not stored does."""
+    return value.times_plus(value.differs(0.0).select(factor, 0.0) if has_zeros else factor, total)
+
+
 class SparseProduct(NamedTuple):
     index_size: int
+    has_zeros: bool
     cols: int
     lanes: int
 
-    def pack(self, factor: Dense) -> Dense:
-        if self.cols % self.lanes == 0:
-            return factor
-        packed = aligned_zeros((len(factor), round_up(self.cols, self.lanes)))
-        packed[:, : self.cols] = factor
-        return packed
-
     def write(self, fn: Function) -> None:
         fn.use_lanes(self.lanes)
-        tile, factor, result = _SparseTile(fn, self.index_size), fn.next_operand(), fn.next_operand()
+        tile, factor, result = SparseTile(fn, self.index_size), fn.next_operand(), fn.next_operand()
         with fn.loop(0, fn.rows) as row:
             for start, width in _bands(fn, self.cols):
                 offsets = range(0, width, fn.lanes)
                 totals = [fn.vector(0.0)] * len(offsets)
                 with tile.cells(row, totals) as (col, value):
-                    line = factor + (col * round_up(self.cols, fn.lanes) + start) * DOUBLE
-                    for i, offset in enumerate(offsets):
-                        totals[i] = value.times_plus(fn.load(line + offset * DOUBLE), totals[i])
+                    for i, cells in enumerate(
+                        _load_band(fn, factor + (col * self.cols + start) * DOUBLE, width)
+                    ):
+                        totals[i] = _times_plus(value, cells, totals[i], self.has_zeros)
                 for offset, total in zip(offsets, totals, strict=True):
                     address = result + (row * self.cols + start + offset) * DOUBLE
                     fn.store(address, total, fn.first_lanes(width - offset))
@@ -82,31 +102,28 @@ class SparseCross(NamedTuple):
     """Adds t(sparse tile) %*% dense tile to an accumulator."""
 
     index_size: int
+    has_zeros: bool
     cols: int
     lanes: int
 
     def write(self, fn: Function) -> None:
         fn.use_lanes(self.lanes)
-        tile, dense, result = _SparseTile(fn, self.index_size), fn.next_operand(), fn.next_operand()
+        tile, dense, result = SparseTile(fn, self.index_size), fn.next_operand(), fn.next_operand()
         with fn.loop(0, fn.rows) as row:
             for start, width in _bands(fn, self.cols):
-                offsets = range(0, width, fn.lanes)
-                line = dense + (row * self.cols + start) * DOUBLE
-                weights = [
-                    fn.load(line + offset * DOUBLE, fn.first_lanes(width - offset)) for offset in offsets
-                ]
+                weights = _load_band(fn, dense + (row * self.cols + start) * DOUBLE, width)
                 with tile.cells(row) as (col, value):
                     totals = result + (col * round_up(self.cols, fn.lanes) + start) * DOUBLE
-                    for offset, weight in zip(offsets, weights, strict=True):
-                        address = totals + offset * DOUBLE
-                        fn.store(address, value.times_plus(weight, fn.load(address)))
+                    for i, weight in enumerate(weights):
+                        address = totals + i * fn.lanes * DOUBLE
+                        fn.store(address, _times_plus(value, weight, fn.load(address), self.has_zeros))
 
 
 class Densify(NamedTuple):
     index_size: int
 
     def write(self, fn: Function) -> None:
-        tile, result, cols = _SparseTile(fn, self.index_size), fn.next_operand(), fn.next_constant()
+        tile, result, cols = SparseTile(fn, self.index_size), fn.next_operand(), fn.next_constant()
         with fn.loop(0, fn.rows) as row:
             line = result + row * cols * DOUBLE
             with fn.loop(0, cols, fn.lanes) as col:
@@ -115,48 +132,64 @@ class Densify(NamedTuple):
                 fn.store_first(line + col * DOUBLE, value)
 
 
-class SampledDots(NamedTuple):
-    """For each (row, column) pair of a tile, the dot product of those rows of two matrices."""
+class Sample(NamedTuple):
+    """A dense operand's value at each stored cell. Its steps down and across are constants."""
 
+    index_size: int
+
+    def write(self, fn: Function) -> None:
+        tile, dense = SparseTile(fn, self.index_size), fn.next_operand()
+        result, down, across = tile.next_values(), fn.next_constant(), fn.next_constant()
+        with fn.loop(0, fn.rows) as row, fn.loop(tile.pointer(row), tile.pointer(row + 1)) as cell:
+            value = fn.broadcast(dense + (row * down + tile.column(cell) * across) * DOUBLE)
+            fn.store_first(result + cell * DOUBLE, value)
+
+
+class SampledDots(NamedTuple):
+    """For each stored cell, the dot product of its row of a tile with its column's row of a matrix."""
+
+    index_size: int
     inner: int
 
     def write(self, fn: Function) -> None:
-        pairs, left, right, result = (fn.next_operand() for _ in range(4))
-        with fn.loop(0, fn.rows, fn.lanes) as first:
-            totals = []
-            for offset in range(fn.lanes):
-                pair = pairs + (first + offset).min(fn.rows - 1) * (2 * DOUBLE)
-                row, col = (fn.load_whole_number(pair + i * DOUBLE) * (self.inner * DOUBLE) for i in (0, 1))
-                totals.append(self._dot(fn, left + row, right + col))
-            fn.store(result + first * DOUBLE, lane_sums(fn, totals), fn.first_lanes(fn.rows - first))
-
-    def _dot(self, fn: Function, left: Int, right: Int) -> Vector:
-        total = [fn.vector(0.0)]
-
-        def add_terms(k: Int, count: int) -> None:
-            a, b = (fn.load(line + k * DOUBLE, fn.first_lanes(count)) for line in (left, right))
-            total[0] = a.times_plus(b, total[0])
-
-        looped = self.inner // fn.lanes * fn.lanes if self.inner > 4 * fn.lanes else 0
-        if looped:
-            with fn.loop(0, looped, fn.lanes, total) as k:
-                add_terms(k, fn.lanes)
-        for start in range(looped, self.inner, fn.lanes):
-            add_terms(fn.integer(start), self.inner - start)
-        return total[0]
-
-
-def product(index_size: int, cols: int, target: Target) -> Recipe:
-    kernel = SparseProduct(index_size, cols, _lanes_for(cols, target))
-    return Recipe((Call(kernel, (0, 1, RESULT)),), pack=kernel.pack)
+        tile, left, right = SparseTile(fn, self.index_size), fn.next_operand(), fn.next_operand()
+        result = tile.next_values()
+        looped = self.inner // fn.lanes * fn.lanes if self.inner > _MOST_VECTORS * fn.lanes else 0
+        with fn.loop(0, fn.rows) as row:
+            own, stop = left + row * (self.inner * DOUBLE), tile.pointer(row + 1)
+            rest = _load_band(fn, own + looped * DOUBLE, self.inner - looped)
+            with fn.loop(tile.pointer(row), stop, fn.lanes) as first:
+                columns = [tile.column((first + lane).min(stop - 1)) for lane in range(fn.lanes)]
+                lines = [right + column * (self.inner * DOUBLE) for column in columns]
+                totals = [fn.vector(0.0)] * fn.lanes
+                if looped:
+                    with fn.loop(0, looped * DOUBLE, fn.lanes * DOUBLE, totals) as at:
+                        a = fn.load(own + at)
+                        totals[:] = [
+                            a.times_plus(fn.load(b + at), t) for b, t in zip(lines, totals, strict=True)
+                        ]
+                for lane, line in enumerate(lines):
+                    for a, b in zip(
+                        rest, _load_band(fn, line + looped * DOUBLE, self.inner - looped), strict=True
+                    ):
+                        totals[lane] = a.times_plus(b, totals[lane])
+                fn.store(result + first * DOUBLE, lane_sums(fn, totals), fn.first_lanes(stop - first))
 
 
-def cross_product(index_size: int, wide: int, cols: int, sparse_first: bool, target: Target) -> Recipe:
+def product(index_size: int, has_zeros: bool, cols: int, target: Target) -> Recipe:
+    return Recipe(
+        (Call(SparseProduct(index_size, has_zeros, cols, _lanes_for(cols, target)), (0, 1, RESULT)),)
+    )
+
+
+def cross_product(
+    index_size: int, has_zeros: bool, wide: int, cols: int, sparse_first: bool, target: Target
+) -> Recipe:
     """For a sparse tile of `wide` columns and a dense one of `cols`, in either order."""
-    kernel = SparseCross(index_size, cols, _lanes_for(cols, target))
+    kernel = SparseCross(index_size, has_zeros, cols, _lanes_for(cols, target))
 
     def finish(totals: Dense) -> Dense:
-        return (totals[:, :cols] if sparse_first else totals[:, :cols].T).copy()
+        return totals[:, :cols] if sparse_first else totals[:, :cols].T
 
     accumulator = Accumulator((wide, round_up(cols, kernel.lanes)), 0.0, finish)
     return Recipe(

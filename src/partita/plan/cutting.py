@@ -49,10 +49,6 @@ def read_cost(scan: Scan) -> float:
     return sum([source.row_cells() for source in scan if source.value is not None])
 
 
-def _width(node: Node) -> int:
-    return node.shape[1]
-
-
 def _cheapest_group(roots: list[Node], scans: dict[Node, Scan]) -> tuple[list[Node], Scan]:
     """Roots whose scans overlap. Cheap groups go first, since they may let more work join a dear one."""
     groups: list[tuple[list[Node], Scan]] = []
@@ -70,7 +66,7 @@ def _rides(node: Node, own: Scan, shared: Scan, held: Collection[Node]) -> bool:
     widest = max(source.row_cells() for source in own)
     if not all(source in shared for source in own if source.row_cells() == widest):
         return False
-    small = node.kind is Kind.REDUCE or (node in held and 2 * _width(node) < min(widest, 2 * _NARROW + 1))
+    small = node.kind is Kind.REDUCE or (node in held and 2 * node.shape[1] < min(widest, 2 * _NARROW + 1))
     return small and node.work() <= _HEAVIEST_RIDER * widest
 
 
@@ -111,8 +107,8 @@ def _choose_stored(
             reads, costs, has_cost = again.get(operand) or (frozenset([operand]), 0.0, 0.0)
             scan, work = scan | reads, work + costs
             spent = max(spent, has_cost if operand not in later else 0.0)
-        width = _width(node)
-        if node in later and node not in stored:
+        width = node.row_cells()
+        if node in later and node not in stored and not node.is_cells:
             saving = max(0.0, work + sum([source.row_cells() for source in scan]) - width)
             node.spent = spent + saving
             spills = 2 * node.bytes > runtime.memory and not runtime.on_cluster

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from partita.blocks.matrices import Dense
+from partita.graph.sparsity import PRODUCT_AT
 from partita.kernels.ir import DOUBLE
 from partita.kernels.memory import CACHE_LINE
+from partita.kernels.products import Cross
 from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
 from partita.plan import fusion
 from partita.plan.program import Program
@@ -45,8 +47,9 @@ class Lowered:
         self.sparse = {
             i: (self._new_buffer(), self._new_buffer()) for i, x in enumerate(program.sources) if x.index_size
         }
-        for group in fusion.groups(program, compiler is not None):
+        for group in fusion.groups(program, compiler.target if compiler else None):
             self._add(group, compiler)
+        self._fetch_while_computing()
         self.calls = [stage for stage in self.stages if isinstance(stage, Call)]
         self.uses_numpy = len(self.calls) < len(self.stages)
         self._lay_out_scratch()
@@ -58,10 +61,11 @@ class Lowered:
         step = program.steps[value - program.first_step]
         if compiler is None:
             self.stages.append(value)
-        elif fusion.fuses(step):
-            call, accumulators = fusion.fuse(program, group, compiler.target)
+        elif (loop := fusion.loop_of(program, step, compiler.target)) is not None:
+            call, accumulators = fusion.fuse(program, group, loop, compiler.target)
             self.accumulators |= accumulators
-            operands = [i if i >= 0 else self._positions_of(~i) for i in call.operands]
+            operands = [] if loop.pattern is None else self._buffers_of(loop.pattern)
+            operands += [self._buffers_of(i)[-1] if i >= 0 else self._positions_of(~i) for i in call.operands]
             self.stages.append(call._replace(operands=tuple(operands)))
         elif recipe := step.op.recipe(
             [program.operand(i) for i in step.inputs], compiler.target, *step.parameters
@@ -69,6 +73,13 @@ class Lowered:
             self._add_recipe(recipe, list(step.inputs), value)
         else:
             self.stages.append(value)
+
+    def _buffers_of(self, value: int) -> list[int]:
+        """A sparse value has row pointers, indices and values; a dense one only values."""
+        if (pattern := self.program.pattern(value)) is None:
+            return [value]
+        indices, values = self.sparse[pattern]
+        return [pattern, indices, values if value == pattern else value]
 
     def _new_buffer(self) -> int:
         self.buffers += 1
@@ -87,9 +98,22 @@ class Lowered:
         if recipe.accumulator:
             self.accumulators[value] = recipe.accumulator
         for call in recipe.calls:
-            values = [value if i == RESULT else inputs[i] for i in call.operands]
-            operands = [buffer for i in values for buffer in (i, *self.sparse.get(i, ()))]
+            operands = [
+                b for i in call.operands for b in ([value] if i == RESULT else self._buffers_of(inputs[i]))
+            ]
             self.stages.append(call._replace(operands=tuple(operands)))
+
+    def _fetch_while_computing(self) -> None:
+        """Tell each cross product how much of the widest source's next tile to fetch."""
+        widths = [0 if source.index_size else DOUBLE * source.cols for source in self.program.sources] or [0]
+        widest, was_read = widths.index(max(widths)), False
+        for index, stage in enumerate(self.stages):
+            if isinstance(stage, Call) and isinstance(kernel := stage.kernel, Cross):
+                # A light one that follows the first reader shares the waiting with it.
+                fetched = max(widths) // (2 if was_read and kernel.narrow < _ROW_BLOCK else 1)
+                kernel = kernel._replace(fetched=fetched, fetched_width=max(widths))
+                self.stages[index] = stage._replace(kernel=kernel, operands=(*stage.operands, widest))
+            was_read = was_read or (isinstance(stage, Call) and widest in stage.operands)
 
     def _lay_out_scratch(self) -> None:
         program = self.program
@@ -97,12 +121,18 @@ class Lowered:
         in_memory = {
             i for stage in self.stages for i in (stage.operands if isinstance(stage, Call) else [stage])
         }
-        widths = {i: step.width for i, step in steps.items() if i in in_memory and not step.partial_rows}
+        by_row = {i: step for i, step in steps.items() if not step.partial_rows and step.pattern is None}
+        widths = {i: step.width for i, step in by_row.items() if i in in_memory}
+        # A tile's cells are counted when it is known, so these come after all other scratch.
+        self.cell_scratch = {
+            i: step.pattern
+            for i, step in steps.items()
+            if step.pattern is not None and i in in_memory and i not in program.kept
+        }
         # Values that stay in registers count once, or a tile that only draws numbers would have no bound.
         read = sum(_SPARSE_ROW_CELLS if source.index_size else source.cols for source in program.sources)
-        cells = max(
-            read + sum(widths.values()), *(step.width for step in program.steps if not step.partial_rows), 1
-        )
+        read += _SPARSE_ROW_CELLS * len(self.cell_scratch)
+        cells = max(read + sum(widths.values()), *(step.width for step in by_row.values()), 1)
         if self.uses_numpy:
             wanted = max(steps[stage].op.least_tile_rows for stage in self.stages if isinstance(stage, int))
             rows = max(_NUMPY_TILE_CELLS // cells, wanted)
@@ -111,6 +141,8 @@ class Lowered:
             shapes = [*program.parameters, *(accumulator.shape for accumulator in self.accumulators.values())]
             wanted = 64 if any(min(shape) > _ROW_BLOCK for shape in shapes) else 2 * _ROW_BLOCK
             rows = max(_NATIVE_TILE_CELLS // cells, wanted)
+            if any(step.op is PRODUCT_AT for step in program.steps):
+                rows = _ROW_BLOCK  # the factor's rows that it fetches are then in cache for the next stage
         rows = max(1, min(rows, _MOST_TILE_CELLS // cells))
         self.tile_rows = rows - rows % _ROW_BLOCK or rows
         self.scratch: dict[int, int] = {}  # offsets in cells
@@ -121,7 +153,9 @@ class Lowered:
                 self.scratch_cells += round_up(self.tile_rows * width, CACHE_LINE // DOUBLE)
 
     def _advance(self, buffer: int) -> int:
-        """How far a buffer's address moves from one row to the next."""
+        """How far a buffer's address moves from one row to the next, or a cell's with the tile's first."""
+        if self.program.pattern(buffer) not in (None, buffer):
+            return -DOUBLE * (buffer in self.cell_scratch)
         if buffer < len(self.program.sources) or buffer in self.program.kept:
             operand = self.program.operand(buffer)
             return operand.index_size or DOUBLE * operand.cols

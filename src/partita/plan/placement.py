@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from partita.blocks.matrices import Block, shape_text
 from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Node
+from partita.plan.buffers import Buffers
 
 if TYPE_CHECKING:
     from partita.dataset.matrix import Bounds, PartitionedMatrix
@@ -20,7 +21,8 @@ _LARGEST_PARTITION = 3  # times the usual size; beyond this a pass splits its in
 
 
 class Placement:
-    def __init__(self, runtime: Runtime, report: Report | None) -> None:
+    def __init__(self, runtime: Runtime, report: Report | None, buffers: Buffers) -> None:
+        self.buffers = buffers
         self.runtime = runtime
         self.report = report
         # A plain array's node lives only while it is in use, and its copy on the engine would go with it.

@@ -13,8 +13,8 @@ from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Graph, Node, pending_under
 from partita.graph.operation import Kind
 from partita.graph.products import CROSS
-from partita.graph.sparsity import COORDINATES
 from partita.graph.structure import IF_FINITE, TRANSPOSE
+from partita.plan.buffers import Buffers
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
 from partita.plan.large_products import fold_transposes, is_forced, keep_forced_out_of_passes
 from partita.plan.placement import Placement
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from partita.plan.report import Report
 
 _NEWEST_HELD = 100  # looking no further keeps a long list of pending matrices from slowing each plan
-_DEAR = (CROSS, IF_FINITE, COORDINATES)
+_DEAR = (CROSS, IF_FINITE)
 _PASS_OVERHEAD = 500_000  # in cells read
 
 
@@ -34,7 +34,7 @@ class Planner:
         self.graph = graph
         self.runtime = runtime
         self.report = report
-        self.placement = Placement(runtime, report)
+        self.placement = Placement(runtime, report, Buffers(graph, runtime))
 
     def compute(self, targets: Sequence[Node]) -> None:
         while targets := [node for node in targets if node.value is None]:
@@ -44,7 +44,7 @@ class Planner:
         """Some rows of a pending node, or None if it is better, or has become better, to store it."""
         while True:
             order, _ = self._survey([node])
-            if node.kind is not Kind.ROW_LOCAL or self._fills_at_once(node):
+            if node.kind is not Kind.ROW_LOCAL or node.is_sparse or self._fills_at_once(node):
                 return None
             scans = ready_scans(order)
             if node in scans:

@@ -18,6 +18,7 @@ class Step(NamedTuple):
     parameters: Parameters
     width: int
     partial_rows: int  # 0 unless it is a reduction
+    pattern: int | None  # the sparse source at whose cells alone it is computed
 
 
 class Program(NamedTuple):
@@ -27,7 +28,20 @@ class Program(NamedTuple):
     kept: tuple[int, ...]  # the row-aligned values that outlive the pass
 
     def operand(self, value: int) -> Operand:
-        return self.sources[value] if value < len(self.sources) else Operand(*self.shape(value, 1))
+        if value < len(self.sources):
+            return self.sources[value]
+        pattern = self.pattern(value)
+        return (
+            Operand(*self.shape(value, 1))
+            if pattern is None
+            else self.sources[pattern]._replace(has_zeros=True)
+        )
+
+    def pattern(self, value: int) -> int | None:
+        """The source that holds a sparse value's indices."""
+        if 0 <= value - self.first_step < len(self.steps):
+            return self.steps[value - self.first_step].pattern
+        return value if 0 <= value < len(self.sources) and self.sources[value].index_size else None
 
     @property
     def first_step(self) -> int:
@@ -76,7 +90,8 @@ def describe(members: Sequence[Node], kept: Sequence[Node]) -> tuple[Program, Bi
             by_row[operand] if aligned else len(sources) + parameters[operand] for operand, aligned in pairs
         ]
         partial_rows = node.shape[0] if node.kind is Kind.REDUCE else 0
-        steps.append(Step(node.op, tuple(inputs), node.parameters, node.shape[1], partial_rows))
+        pattern = None if node.pattern is None else sources[node.pattern]
+        steps.append(Step(node.op, tuple(inputs), node.parameters, node.shape[1], partial_rows, pattern))
     program = Program(
         tuple([Operand(1, node.shape[1], node.index_size) for node in sources]),
         tuple([node.shape for node in parameters]),

@@ -23,11 +23,13 @@ class Rule(NamedTuple):
 
 
 RULES: dict[str, Rule] = {}
-_BY_OPERATION: dict[Operation, list[Rule]] = {}
+_BY_OPERATION: dict[Operation | type[Operation], list[Rule]] = {}
 
 
-def rewrite(*ops: Operation, finite_only: bool = False) -> Callable[[Callable[..., Node | None]], Rule]:
-    """Declare a rule for nodes of these operations. It returns an equal expression, or None.
+def rewrite(
+    *ops: Operation | type[Operation], finite_only: bool = False
+) -> Callable[[Callable[..., Node | None]], Rule]:
+    """Declare a rule for these operations, or classes of them. It returns an equal expression, or None.
 
     The docstring's first line, which says what becomes of what, appears in plans. A `finite_only` rule
     may differ on NaN and infinity, so a result of it that is not finite is computed again as written.
@@ -85,7 +87,7 @@ def settle(order: Sequence[Node], wanted: Collection[Node], graph: Graph, disabl
 
 
 def _apply_a_rule(node: Node, build: Builder, disabled: Collection[str]) -> bool:
-    for rule in _BY_OPERATION.get(node.op, ()):
+    for rule in (*_BY_OPERATION.get(type(node.op), ()), *_BY_OPERATION.get(node.op, ())):
         if rule.name in disabled or (rule.finite_only and node.as_written):
             continue
         replacement = rule.function(node, build)

@@ -6,6 +6,7 @@ import time
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import pairwise
+from operator import add
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -65,18 +66,16 @@ def _needs_engine(placement: Placement, cut: Cut, binding: Binding) -> str | Non
 def _on_driver(placement: Placement, task: Task, cut: Cut, binding: Binding, rows: range) -> Ran:
     runtime, lowered = placement.runtime, task.lowered
     inputs = [_rows_of(node, rows) for node in binding.sources]
-    outputs = [_allocate(node, len(rows)) for node in binding.kept]
-    for block in outputs:
-        runtime.charge(block, block.nbytes)
+    outputs = [_allocate(placement, node, len(rows)) for node in binding.kept]
     work = read_cost(frozenset(binding.sources)) + sum([node.work() for node in cut.members])
-    work += STORE_COST * sum([node.shape[1] for node in binding.kept])
+    work += STORE_COST * sum([node.row_cells() for node in binding.kept])
     partial_cells = sum([node.size for node in binding.reductions])
     partitions = [
         Partition(
             rows.start + run.start,
             rows.start + run.stop,
             tuple([block[run.start : run.stop] for block in inputs]),
-            tuple([block[run.start : run.stop] for block in outputs]),
+            tuple([block if block.ndim == 1 else block[run.start : run.stop] for block in outputs]),
         )
         for run in partition_bounds(range(len(rows)), work, partial_cells, lowered.tile_rows)
     ]
@@ -86,7 +85,11 @@ def _on_driver(placement: Placement, task: Task, cut: Cut, binding: Binding, row
         traffic.count(passes=1)
     else:
         traffic.count(1, sum([block.nbytes for block in task.parameters]), 8 * partial_cells)
-    return Ran([*outputs, *partials], len(partitions), "on the driver, which holds its matrices")
+    kept = [
+        block if node.pattern is None else sparse.with_values(node.pattern.value, block)
+        for node, block in zip(binding.kept, outputs, strict=True)
+    ]
+    return Ran([*kept, *partials], len(partitions), "on the driver, which holds its matrices")
 
 
 def _on_engine(placement: Placement, task: Task, cut: Cut, binding: Binding, rows: int, reason: str) -> Ran:
@@ -110,13 +113,22 @@ def _on_engine(placement: Placement, task: Task, cut: Cut, binding: Binding, row
         arguments=list(pairwise(bounds)),
     )
     kept = [
-        PartitionedMatrix(one, bounds, node.shape[1]) for one, node in zip(parts, binding.kept, strict=True)
+        PartitionedMatrix(
+            one, bounds, node.shape[1], run_pass(_count, [one], merge=add)[1] if node.is_sparse else None
+        )
+        for one, node in zip(parts, binding.kept, strict=True)
     ]
     return Ran([*kept, *partials], len(bounds) - 1, f"on the engine ({runtime.engine}), because {reason}")
 
 
 def _nothing(site: Site) -> None:
     return None
+
+
+def _count(site: Site, block: Any) -> Made:
+    from partita.dataset.orders import Made
+
+    return Made(partial=block.nnz)
 
 
 def _run_partition(task: Task, site: Site, *blocks: Any) -> Made:
@@ -128,8 +140,16 @@ def _run_partition(task: Task, site: Site, *blocks: Any) -> Made:
         _as_kernels_read(block, source.index_size)
         for block, source in zip(blocks, program.sources, strict=False)
     )
-    outputs = tuple(np.empty(program.shape(value, stop - start)) for value in program.kept)
-    return Made(outputs, task(Partition(start, stop, inputs, outputs)) if start < stop else None)
+    patterns = [None if (i := program.pattern(value)) is None else blocks[i] for value in program.kept]
+    outputs = tuple(
+        np.empty(program.shape(value, stop - start) if pattern is None else pattern.nnz)
+        for value, pattern in zip(program.kept, patterns, strict=True)
+    )
+    partials = task(Partition(start, stop, inputs, outputs)) if start < stop else None
+    pairs = zip(patterns, outputs, strict=True)
+    return Made(
+        tuple(x if p is None else sparse.as_csr(sparse.with_values(p, x)) for p, x in pairs), partials
+    )
 
 
 def _as_kernels_read(block: Any, index_size: int) -> Dense | sparse.SparseRows:
@@ -154,9 +174,10 @@ def too_large(node: Node) -> PartitaError:
     return PartitaError(f"there is not enough memory for this {size}", node.position)
 
 
-def _allocate(node: Node, rows: int) -> Dense:
+def _allocate(placement: Placement, node: Node, rows: int) -> Dense:
+    """Room for a node's rows, or for its values if it is sparse."""
     try:
-        return np.empty((rows, node.shape[1]))
+        return placement.buffers.take((node.nonzeros,) if node.is_sparse else (rows, node.shape[1]))
     except MemoryError:
         raise too_large(node) from None
 

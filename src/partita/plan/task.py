@@ -11,10 +11,11 @@ import numpy as np
 from partita.blocks.matrices import Dense
 from partita.blocks.sparse import SparseRows
 from partita.dataset.passes import Partition
+from partita.graph.cellwise import Cellwise
 from partita.kernels.ir import DOUBLE
 from partita.kernels.memory import address_of, aligned_zeros
 from partita.plan.lowering import Lowered, compiler_for, lower
-from partita.plan.program import Program
+from partita.plan.program import Program, Step
 
 _REUSED_SCRATCH_CELLS = 1 << 20
 _thread = threading.local()
@@ -63,23 +64,37 @@ class Task:
         lowered, program = self.lowered, self.program
         rows = partition.stop - partition.start
         by_row = dict(enumerate(partition.inputs)) | dict(zip(program.kept, partition.outputs, strict=True))
-        scratch = _scratch(lowered.scratch_cells)
+        offsets, size = self._scratch_offsets(partition)
+        scratch = _scratch(size)
         totals: dict[int, Dense] = {}
         for value, accumulator in lowered.accumulators.items():
             totals[value] = aligned_zeros(accumulator.shape)
             if accumulator.identity:
                 totals[value].fill(accumulator.identity)
-        frames = self._frames(partition, by_row | totals, scratch) if lowered.calls else None
+        frames = self._frames(partition, by_row | totals, scratch, offsets) if lowered.calls else None
         if lowered.uses_numpy:
             with np.errstate(all="ignore"):
-                self._run_by_stage(partition, frames, by_row, scratch, totals)
+                self._run_by_stage(
+                    partition, frames, by_row, {i: scratch[at:] for i, at in offsets.items()}, totals
+                )
         else:
             lowered.sweep(address_of(frames), 0, rows)
         finishers = lowered.accumulators
         with np.errstate(all="ignore"):
             return [finishers[i].finish(totals[i]) if i in finishers else totals[i] for i in sorted(totals)]
 
-    def _frames(self, partition: Partition, own: dict[int, Any], scratch: Dense) -> Any:
+    def _scratch_offsets(self, partition: Partition) -> tuple[dict[int, int], int]:
+        lowered = self.lowered
+        offsets, size = dict(lowered.scratch), lowered.scratch_cells
+        for value, pattern in lowered.cell_scratch.items():
+            rows: Any = partition.inputs[pattern]
+            offsets[value] = size
+            size += int(np.diff(rows.indptr[:: lowered.tile_rows], append=rows.indptr[-1]).max())
+        return offsets, size
+
+    def _frames(
+        self, partition: Partition, own: dict[int, Any], scratch: Dense, offsets: dict[int, int]
+    ) -> Any:
         addresses = self._whole[1].copy()
         for buffer, block in own.items():
             if isinstance(block, SparseRows):
@@ -88,7 +103,7 @@ class Task:
                 block = block.indptr
             addresses[buffer] = address_of(block)
         base = address_of(scratch)
-        for buffer, offset in self.lowered.scratch.items():
+        for buffer, offset in offsets.items():
             addresses[buffer] = base + DOUBLE * offset
         for buffer, width in self.lowered.positions.items():
             addresses[buffer] = partition.start * width
@@ -99,29 +114,44 @@ class Task:
         partition: Partition,
         frames: Any,
         by_row: dict[int, Any],
-        scratch: Dense,
+        scratch: dict[int, Dense],
         totals: dict[int, Dense],
     ) -> None:
         lowered, program = self.lowered, self.program
         base = 0 if frames is None else address_of(frames)
         tile: dict[int, Any] = dict(self._whole[0])
-        for value, offset in lowered.scratch.items():
-            rows, cols = program.shape(value, lowered.tile_rows)
-            tile[value] = scratch[offset : offset + rows * cols].reshape(rows, cols)
         for row in range(0, partition.stop - partition.start, lowered.tile_rows):
             rows = min(lowered.tile_rows, partition.stop - partition.start - row)
-            if rows < lowered.tile_rows:
-                tile |= {value: tile[value][:rows] for value in lowered.scratch}
-            tile |= {value: block[row : row + rows] for value, block in by_row.items()}
+            for value, buffer in (by_row | scratch).items():
+                pattern = program.pattern(value)
+                if pattern is None or pattern == value:
+                    shape = program.shape(value, rows)
+                    tile[value] = (
+                        buffer[: rows * shape[1]].reshape(shape)
+                        if value in scratch
+                        else buffer[row : row + rows]
+                    )
+                else:
+                    cells = tile[pattern].cells
+                    tile[value] = buffer[: cells.stop - cells.start] if value in scratch else buffer[cells]
             for stage in lowered.stages:
                 if not isinstance(stage, int):
                     kernel, offset = lowered.entries[id(stage)]
                     kernel(base + offset, row, rows)
                     continue
-                op, inputs, parameters, _, reduces = program.steps[stage - program.first_step]
-                blocks = [tile[i].block() if i in lowered.sparse else tile[i] for i in inputs]
-                result = op.on_tile(blocks, partition.start + row, rows, *parameters)
-                if not reduces:
+                step = program.steps[stage - program.first_step]
+                blocks = [self._operand(step, tile, i) for i in step.inputs]
+                result = step.op.on_tile(blocks, partition.start + row, rows, *step.parameters)
+                if not step.partial_rows:
                     tile[stage][...] = result
                 else:
-                    totals[stage] = op.merge(totals[stage], result) if stage in totals else result
+                    totals[stage] = step.op.merge(totals[stage], result) if stage in totals else result
+
+    def _operand(self, step: Step, tile: dict[int, Any], value: int) -> Any:
+        """An input as NumPy takes it. Cell-wise work on a pattern takes bare values; all else, blocks."""
+        pattern = self.program.pattern(value)
+        if step.pattern is not None and isinstance(step.op, Cellwise):
+            return tile[value].data[tile[value].cells] if pattern == value else tile[value].ravel()
+        return (
+            tile[value] if pattern is None else tile[pattern].block(None if pattern == value else tile[value])
+        )

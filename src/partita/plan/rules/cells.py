@@ -16,7 +16,7 @@ def power_by_multiplication(node: Node, build: Builder) -> Node | None:
     NumPy does the same for 2, -1 and 0.5. Each further multiplication may round once more.
     """
     x, exponent = node.inputs
-    if not x.large or x.is_sparse or exponent.size != 1 or exponent.value is None:
+    if not x.large or (x.is_sparse and not x.is_cells) or exponent.size != 1 or exponent.value is None:
         return None
     power = float(exponent.value[0, 0])
     if power == 0.5:

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import accumulate
 
 from partita.graph.aggregates import COL_SUMS, ROW_SUMS, SUM
-from partita.graph.cellwise import ADD, MULTIPLY
+from partita.graph.cellwise import ADD, MULTIPLY, OUTER
 from partita.graph.nodes import Node
 from partita.graph.products import CROSS, MATMUL
 from partita.graph.structure import CBIND, RBIND, ROWS, TRANSPOSE
@@ -19,7 +19,8 @@ def _factors(node: Node, build: Builder) -> tuple[Node, Node] | None:
     """The two sides of a product that has not been computed."""
     if node.op is CROSS:
         return build(TRANSPOSE, node.inputs[0]), node.inputs[-1]
-    return (node.inputs[0], node.inputs[1]) if node.op is MATMUL else None
+    is_outer = node.op is OUTER and node.inputs[0].shape[1] == node.inputs[1].shape[0] == 1
+    return (node.inputs[0], node.inputs[1]) if node.op is MATMUL or is_outer else None
 
 
 def _multiplications(left: Node, right: Node) -> float:
@@ -66,14 +67,11 @@ def sum_of_product(node: Node, build: Builder) -> Node | None:
 
 @rewrite(MATMUL)
 def outer_product_by_cell(node: Node, build: Builder) -> Node | None:
-    """column %*% row -> column * row, which fuses with cell-wise work
-
-    A product's sum starts from zero, which turns -0 into 0; so does the addition here.
-    """
+    """column %*% row -> column * row, which fuses with cell-wise work"""
     left, right = node.inputs
     if left.shape[1] != 1 or not node.large or right.is_sparse:
         return None
-    return build(ADD, build(MULTIPLY, left, right), 0.0)
+    return build(OUTER, left, right)
 
 
 @rewrite(CROSS)

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from partita.graph.aggregates import COL_SUMS, ROW_SUMS
-from partita.graph.cellwise import MULTIPLY, Cellwise
+from partita.graph.cellwise import IF_ELSE, MULTIPLY, Cellwise
 from partita.graph.nodes import Node
 from partita.graph.products import CROSS, MATMUL
-from partita.graph.sparsity import COORDINATES, SAMPLED_PRODUCT, TO_DENSE, VALUES_AT, WITH_VALUES
+from partita.graph.sparsity import AS_SPARSE, PRODUCT_AT, SPARSE_TIMES, STORED_VALUES, TO_DENSE, VALUES_AT
 from partita.graph.structure import FILL, TRANSPOSE
 from partita.plan.rewriting import Builder, rewrite
 
 
-@rewrite(MULTIPLY)
+@rewrite(Cellwise)
 def only_at_nonzeros(node: Node, build: Builder) -> Node | None:
     """S * f(U %*% t(V)) -> f and the product only where the sparse S has cells
 
-    A sparse zero annihilates, so the other cells cannot matter.
+    A node has a pattern only if it is known to be zero elsewhere, so the other cells cannot matter.
     """
-    stored = [operand for operand in node.inputs if operand.is_sparse and operand.shape == node.shape]
-    if len(stored) != 1 or stored[0].nonzeros == 0:
+    pattern = node.pattern
+    if pattern is None or node.is_cells or node.op is AS_SPARSE:
         return None
-    (pattern,) = stored
-    (other,) = [operand for operand in node.inputs if operand is not pattern]
-    if pattern.is_partitioned and (other.value is not None or other.size < node.size):
-        return None  # each partition can do this alone, without gathering the pattern
-    count = (pattern.nonzeros,)
     sampled: dict[tuple[Node, bool], Node] = {}
 
-    def sample(x: Node, flipped: bool) -> Node:
+    def sample(x: Node, flipped: bool = False) -> Node:
         """The cells of x, or of t(x), at the pattern. The graph's depth is capped, and so is this."""
         if x.size == 1:
             return x
@@ -36,20 +31,30 @@ def only_at_nonzeros(node: Node, build: Builder) -> Node | None:
         return sampled[x, flipped]
 
     def build_sample(x: Node, flipped: bool) -> Node:
-        if x.op is TO_DENSE or x.op is TRANSPOSE:
+        if x.op is TO_DENSE or (x.op is TRANSPOSE and x.value is None):
             return sample(x.inputs[0], flipped != (x.op is TRANSPOSE))
         if x.op is FILL:
             return x.inputs[0]
-        if x.size == node.size and isinstance(x.op, Cellwise):
+        if x.is_sparse and not flipped:
+            if x.op is AS_SPARSE and x.pattern is pattern:
+                return build(IF_ELSE, x.inputs[0], x.inputs[0], 0.0)  # a zero that is not stored has no sign
+            if x.stores_cells_of(pattern):
+                return build(STORED_VALUES, pattern, x)
+        elif x.size == node.size and not x.is_sparse and isinstance(x.op, Cellwise):
             return build(x.op, *(sample(operand, flipped) for operand in x.inputs))
-        if x.size == node.size and x.op is MATMUL and not any(factor.is_sparse for factor in x.inputs):
+        elif x.size == node.size and x.op is MATMUL and not any(factor.is_sparse for factor in x.inputs):
             factors = [x.inputs[0], build(TRANSPOSE, x.inputs[1])]
-            coordinates = build(COORDINATES, pattern, parameters=count)
-            return build(SAMPLED_PRODUCT, coordinates, *(factors[::-1] if flipped else factors))
-        return build(VALUES_AT, build(TRANSPOSE, x) if flipped else x, pattern, parameters=count)
+            return build(PRODUCT_AT, pattern, *(factors[::-1] if flipped else factors))
+        x = build(TRANSPOSE, x) if flipped else x
+        return build(VALUES_AT, pattern, x, parameters=(int(x.shape[0] == 1),))
 
-    own = build(VALUES_AT, pattern, pattern, parameters=count)
-    return build(WITH_VALUES, pattern, build(MULTIPLY, own, sample(other, False)))
+    if node.op is not MULTIPLY:
+        return build(AS_SPARSE, build(node.op, *map(sample, node.inputs)))
+    first, second = sorted(node.inputs, key=lambda x: not (x.is_sparse and x.size == node.size))
+    product = build(SPARSE_TIMES, sample(first), sample(second))
+    if second.is_sparse and second.size == node.size:
+        product = build(IF_ELSE, sample(second), product, 0.0)
+    return build(AS_SPARSE, product)
 
 
 @rewrite(ROW_SUMS, COL_SUMS)

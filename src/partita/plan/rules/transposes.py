@@ -5,7 +5,7 @@ from __future__ import annotations
 from partita.graph.aggregates import MAXS, MEANS, MINS, PRODS, SUMS, VARS
 from partita.graph.cellwise import Cellwise
 from partita.graph.nodes import Layout, Node
-from partita.graph.operation import OPERATIONS, Operation
+from partita.graph.operation import Operation
 from partita.graph.products import CROSS, MATMUL
 from partita.graph.structure import CBIND, FILL, RBIND, TRANSPOSE
 from partita.plan.rewriting import Builder, rewrite
@@ -42,7 +42,7 @@ def transpose_of_constant(node: Node, build: Builder) -> Node | None:
     return build(FILL, *operand.inputs, parameters=node.shape) if operand.op is FILL else None
 
 
-@rewrite(*(op for op in OPERATIONS.values() if isinstance(op, Cellwise)))
+@rewrite(Cellwise)
 def cells_before_transpose(node: Node, build: Builder) -> Node | None:
     """f(t(X), t(Y)) -> t(f(X, Y))"""
     large = [operand for operand in node.inputs if operand.large and operand.size > 1]

@@ -1,0 +1,45 @@
+"""Memory for the results of passes. Fresh pages are slow to touch, so a loop reuses what it has let go of."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.matrices import Dense
+from partita.dataset.runtime import Runtime
+from partita.graph.nodes import Graph
+
+_SMALLEST = 1 << 20  # bytes; the allocator itself reuses less
+_MOST_BUFFERS = 16
+
+
+def _references(buffers: list[Any], index: int) -> int:
+    return sys.getrefcount(buffers[index])
+
+
+_UNUSED = _references([np.zeros(0)], 0)
+
+
+class Buffers:
+    def __init__(self, graph: Graph, runtime: Runtime) -> None:
+        self._graph = graph
+        self._runtime = runtime
+        self._recent: list[Dense] = []
+
+    def take(self, shape: tuple[int, ...]) -> Dense:
+        recent = self._recent
+        unused = [index for index in range(len(recent)) if _references(recent, index) == _UNUSED]
+        for index in unused:
+            if recent[index].shape == shape:
+                self._graph.forget(recent[index])
+                recent.append(recent.pop(index))
+                return recent[-1]
+        buffer = np.empty(shape)
+        self._runtime.charge(buffer, buffer.nbytes)
+        if _SMALLEST <= buffer.nbytes <= self._runtime.memory // 64:
+            recent.append(buffer)
+            if len(recent) > _MOST_BUFFERS:
+                del recent[unused[0] if unused else 0]
+        return buffer
