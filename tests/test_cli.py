@@ -101,3 +101,23 @@ def test_a_small_script_loads_nothing_heavy(script):
         "partita.plan.planner",
     }
     assert heavy.isdisjoint(modules)
+
+
+def test_the_memory_option_moves_a_matrix_to_the_engine(script, capsys):
+    file = script("X = rand(rows=20000, cols=50, seed=1)\nprint(sum(order(target=X)[1:10, ]) > 0)")
+    for words, on_engine in ([file], False), (["--engine=threads", "--memory", "16MB", file], True):
+        assert main([*words, "-explain"]) == 0
+        assert ("on the engine" in capsys.readouterr().out) == on_engine
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--engine", "flink"], "not 'flink'"),
+        (["--engine"], "--engine needs a value"),
+        (["--memory=lots"], "memory must be a size"),
+    ],
+)
+def test_a_wrong_engine_or_budget_is_a_usage_error(script, capsys, words, message):
+    assert main([script("print(1)"), *words]) == 2
+    assert message in capsys.readouterr().err
