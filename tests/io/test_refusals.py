@@ -41,7 +41,7 @@ def test_paths_that_hold_nothing():
     ]:
         with pytest.raises(PartitaError, match=message):
             read(name)
-    with pytest.raises(PartitaError, match="only local files"):
+    with pytest.raises(PartitaError, match="Protocol not known: scheme"):
         write(1.0, "scheme://folder/x")
 
 
@@ -63,8 +63,8 @@ def test_a_file_that_changes_during_the_read(monkeypatch):
         write(np.ones((1, 1)), "m.npy")
         return found
 
-    original = npy.read_matrix
-    monkeypatch.setattr(npy, "read_matrix", read_then_overwrite)
+    original = npy.plan_matrix.read
+    monkeypatch.setattr(npy.plan_matrix, "read", read_then_overwrite)
     write(np.eye(2), "m.npy")
     with pytest.raises(PartitaError, match="changed while it was being read"):
         read("m.npy")

@@ -7,12 +7,13 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from partita.algebra import Algebra, is_matrix
+from partita.algebra import Algebra, handle
 from partita.arrays import formulas
 from partita.arrays.listing import pending_work
 from partita.arrays.value import derive, gather, matrix
 from partita.arrays.workspace import current, use_engine
 from partita.blocks.errors import PartitaError
+from partita.blocks.frames import Frame
 from partita.blocks.matrices import Shape
 
 
@@ -47,12 +48,16 @@ def seq(start: float | None = None, stop: float | None = None, step: float = 1) 
 
 def load(file: str | os.PathLike[str], format: str | None = None, **options: Any) -> matrix:
     """The matrix in a file, read as by DML's `read`. A file that does not show its format is CSV."""
-    from partita import io
+    from partita.dataset.files import read_value
+    from partita.io.locations import shown
 
-    block = io.read(file, "csv", format=format, **options)
-    if not is_matrix(block):
-        raise PartitaError(f"{os.fspath(file)} holds a frame or a scalar, not a matrix")
-    return derive(lambda _: block, ())
+    def loaded(algebra: Algebra) -> Any:
+        value = read_value(algebra.runtime, file, "csv", format=format, **options)
+        if isinstance(value, Frame | int | float | str):
+            raise PartitaError(f"{shown(os.fspath(file))} holds a frame or a scalar, not a matrix")
+        return handle(value)
+
+    return derive(loaded, ())
 
 
 def solve(A: Any, b: Any) -> matrix:

@@ -220,9 +220,9 @@ class matrix:
 
     def save(self, file: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
         """Write it as DML's `write` does. With no `format` the extension decides, or else it is CSV."""
-        from partita import io
+        from partita.dataset.files import write_value
 
-        io.write(self._whole(), file, "csv", format=format, **options)
+        write_value(self.__partita_block__(), file, "csv", format=format, **options)
 
     def item(self) -> float:
         """The number in a 1 x 1 matrix."""

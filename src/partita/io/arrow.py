@@ -13,9 +13,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from partita.blocks.frames import DTYPES, Frame
 from partita.blocks.matrices import Dense
 
 Array: TypeAlias = Any  # PyArrow ships no types
+
+ARROW_TYPES = {
+    kind: pa.large_string() if dtype is object else pa.from_numpy_dtype(dtype)
+    for kind, dtype in DTYPES.items()
+}
 
 
 def _bits(flags: NDArray[np.bool_]) -> Any:
@@ -75,3 +81,20 @@ def to_rows(table: Any) -> Dense:
     batches = table.to_batches()
     (batch,) = batches if len(batches) == 1 else table.combine_chunks().to_batches()
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=True))
+
+
+def with_nulls(values: NDArray[Any], absent: NDArray[np.bool_]) -> Array:
+    array = to_arrow(values)
+    if not absent.any():
+        return array
+    return pa.Array.from_buffers(array.type, len(array), [_bits(~absent), array.buffers()[1]])
+
+
+def compacted(table: Any) -> Any:
+    """A copy that holds its own rows alone. A slice keeps, and pickles, all that it was cut from."""
+    columns = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
+def frame_table(frame: Frame) -> Any:
+    return pa.Table.from_arrays(list(map(to_arrow, frame.columns)), frame.names)

@@ -2,30 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from partita.blocks.matrices import Block, Dense, Shape, shape_text
-from partita.io.batches import nonzero_cells, stored_batches
+from partita.blocks.matrices import Block, Shape, shape_text
+from partita.io.batches import Band, nonzero_cells, stored_batches
 from partita.io.fields import joined, line_bytes, spell
-from partita.io.parts import Chunk
+from partita.io.parts import Chunk, Span, chunks_of
+from partita.io.patches import Cells
 from partita.io.resources import on_threads
 from partita.io.tokens import Tokens, outside, without_comments
 
 NO_CELL = b"0 0 0\n"  # Apache's stand-in for a matrix of zeros
 
 
-class Cells(NamedTuple):
-    rows: NDArray[Any]  # from 0
-    cols: NDArray[Any]
-    values: Dense
-
-
-def read_cells(chunks: Iterable[Chunk], shape: Shape, with_values: bool = True) -> Cells:
+def read_cells(spans: Sequence[Span], shape: Shape, with_values: bool = True) -> Iterator[Cells]:
     names = ("row", "column", "value") if with_values else ("row", "column")
 
     def parse(chunk: Chunk) -> Cells:
@@ -41,17 +34,17 @@ def read_cells(chunks: Iterable[Chunk], shape: Shape, with_values: bool = True) 
         values = table[:, 2].copy() if with_values else np.ones(len(table))
         return Cells(table[:, 0].astype(np.int64) - 1, table[:, 1].astype(np.int64) - 1, values)
 
-    nothing = Cells(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    return Cells(*map(np.concatenate, zip(nothing, *on_threads(parse, chunks), strict=True)))
+    return on_threads(parse, chunks_of(spans))
 
 
 def no_such_cell(row: float, col: float, shape: Shape) -> str:
     return f"there is no row {row:.16g}, column {col:.16g} in a size of {shape_text(shape)}"
 
 
-def write_cells(block: Block, stream: BufferedIOBase) -> None:
-    def lines(batch: slice) -> bytes:
-        rows, cols, values = nonzero_cells(block[batch])
-        return line_bytes(joined([spell(rows + batch.start + 1), spell(cols + 1), spell(values)], " "))
+def write_cells(band: Band, stream: BufferedIOBase) -> None:
+    def lines(batch: tuple[int, Block]) -> bytes:
+        top, block = batch
+        rows, cols, values = nonzero_cells(block)
+        return line_bytes(joined([spell(rows + top + 1), spell(cols + 1), spell(values)], " "))
 
-    stream.writelines(on_threads(lines, stored_batches(block)))
+    stream.writelines(on_threads(lines, band.batches(stored_batches)))

@@ -22,8 +22,12 @@ Value: TypeAlias = "Block | Frame | Scalar"
 class Format:
     """A format's module is imported on first use. For each data type it holds, the module defines
 
-    - `read_<data type>(parts, options)`, which returns the value and refuses a size that disagrees;
-    - `write_<data type>(value, stream, options)`, which returns its own entries for the .mtd.
+    - `plan_matrix(parts, options)`, which returns a `Reader`, or else `read_<data type>(parts, options)`,
+      which returns the value; either refuses a size that disagrees;
+    - `write_<data type>(value, stream, options)`, which returns its own entries for the .mtd. A matrix
+      comes as a `Band`.
+
+    One that holds the data type `table`, which is Arrow's, defines `plan_table` and `write_table`.
     """
 
     name: str
@@ -32,25 +36,39 @@ class Format:
     magic: bytes | None = None
     data_types: tuple[str, ...] = ("matrix", "frame")
     writes_metadata: bool = True
+    numbers_rows: bool = False  # a part says which rows of the whole it holds
+    repeats_head: bool = True  # in every part of a folder
+    can_be_continued: bool = True  # by appending bytes
 
-    def function(self, action: str, options: Options) -> Any:
-        data_type = options.data_type
+    def function(self, action: str, options: Options, data_type: str | None = None) -> Any:
+        data_type = data_type or options.data_type
         if data_type not in self.data_types:
             others = ", ".join(other.name for other in FORMATS.values() if data_type in other.data_types)
             raise PartitaError(f"{options.name}: {self.name} cannot hold a {data_type}; use one of {others}")
         return getattr(import_module(f"partita.io.{self.module}"), f"{action}_{data_type}")
 
 
+_MATRIX, _ALL = ("matrix",), ("matrix", "frame", "table")
+
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("csv", "csv", (".csv", ".tsv")),
-        Format("text", "text", (".ijv",)),
-        Format("mm", "market", (".mtx", ".mm"), b"%%matrixmarket", ("matrix",), writes_metadata=False),
-        Format("libsvm", "libsvm", (".libsvm", ".svm", ".svmlight"), data_types=("matrix",)),
-        Format("binary", "binary", (".bin",), b"seq\x06"),
-        Format("parquet", "parquet", (".parquet", ".pq"), b"par1"),
-        Format("npy", "npy", (".npy",), b"\x93numpy", ("matrix",)),
+        Format("csv", "csv", (".csv", ".tsv"), data_types=_ALL),
+        Format("text", "text", (".ijv",), numbers_rows=True, repeats_head=False),
+        Format(
+            "mm",
+            "market",
+            (".mtx", ".mm"),
+            b"%%matrixmarket",
+            _MATRIX,
+            writes_metadata=False,
+            numbers_rows=True,
+            repeats_head=False,
+        ),
+        Format("libsvm", "libsvm", (".libsvm", ".svm", ".svmlight"), data_types=_MATRIX),
+        Format("binary", "binary", (".bin",), b"seq\x06", numbers_rows=True),
+        Format("parquet", "parquet", (".parquet", ".pq"), b"par1", _ALL, can_be_continued=False),
+        Format("npy", "npy", (".npy",), b"\x93numpy", _MATRIX),
     )
 }
 
@@ -58,14 +76,18 @@ FORMATS = {
 SCALAR_FORMAT = Format("text", "scalars", (), data_types=("scalar",))
 
 
-def extension(path: PurePath) -> str:
+def extension(path: str) -> str:
     """The extension that tells the format: in lower case, and looking past `.gz`."""
-    return PurePath(path.name.lower().removesuffix(".gz")).suffix
+    return PurePath(PurePath(path).name.lower().removesuffix(".gz")).suffix
 
 
-def format_of_name(path: PurePath) -> Format | None:
+def format_of_name(path: str) -> Format | None:
     return next((entry for entry in FORMATS.values() if extension(path) in entry.extensions), None)
 
 
 def format_of_content(head: bytes) -> Format | None:
     return next((e for e in FORMATS.values() if e.magic and head.lower().startswith(e.magic)), None)
+
+
+def implied_options(name: str, chosen: Format) -> dict[str, Any]:
+    return {"format": chosen.name, "sep": "\t" if extension(name) == ".tsv" else None}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from io import BufferedIOBase
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +15,12 @@ from numpy.typing import NDArray
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, from_cells, to_dense
 from partita.io.arrow import to_arrow
-from partita.io.batches import nonzero_cells, stored_batches
+from partita.io.batches import Band, nonzero_cells, stored_batches
 from partita.io.fields import joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
-from partita.io.parts import Chunk, Part
+from partita.io.parts import Chunk, Part, Span, Spread, chunks_of, count_line_ends, cut_spans, likely_count
+from partita.io.patches import CELL_BYTES
+from partita.io.reading import RowReader
 from partita.io.resources import check_fits, on_threads
 from partita.io.tokens import Tokens, outside, without_comments
 
@@ -30,30 +34,74 @@ class _Rows(NamedTuple):
     values: Dense
 
 
-def read_matrix(parts: list[Part], options: Options) -> Block:
-    chunks = (chunk for part in parts for chunk in part.chunks(part.text_start()))
-    nothing = _Rows(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    pieces = zip(nothing, *on_threads(partial(_parse, options), chunks), strict=True)
-    labels, lengths, indexes, values = map(np.concatenate, pieces)
-    if not len(labels) and options.rows is None:
-        raise PartitaError(f"{options.name} is empty")
-    first_index = int(indexes.min(initial=1))
-    indexes -= first_index
-    features = _feature_count(options, int(indexes.max(initial=-1)) + 1)
-    ends = np.cumsum(lengths)
-    beyond = indexes >= features
-    if beyond.any():
-        cell = int(beyond.argmax())
-        raise PartitaError(
-            f"{options.name}, row {np.searchsorted(ends, cell, 'right') + 1}: index "
-            f"{indexes[cell] + first_index} is beyond the {features:,} features that cols allows"
+class _Note(NamedTuple):
+    rows: int
+    first_index: int
+    last_index: int
+
+
+class _Columns(NamedTuple):
+    """What only the whole input shows, and where a partition starts."""
+
+    first_index: int
+    features: int
+    top: int
+
+
+class _Reader(RowReader):
+    may_be_sparse = True
+
+    def __init__(self, parts: list[Part], options: Options) -> None:
+        super().__init__(parts, options)
+        self._starts = [part.text_start() for part in parts]
+
+    def likely_bytes(self) -> float:
+        mark = self.options.indSep.encode()
+        cells = likely_count(self.parts, self._starts, lambda data: data.count(mark) + count_line_ends(data))
+        return 2 * CELL_BYTES * cells  # more than either storage takes, unless it is barely dense
+
+    def pieces(self, count: int, spread: Spread) -> list[Span]:
+        return cut_spans(self.parts, self._starts, count, spread)
+
+    def read(self, pieces: Sequence[Span]) -> tuple[_Rows, _Note]:
+        nothing = _Rows(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+        parsed = on_threads(partial(_parse, self.options), chunks_of(pieces))
+        rows = _Rows(*map(np.concatenate, zip(nothing, *parsed, strict=True)))
+        return rows, _Note(
+            len(rows.labels), int(rows.indexes.min(initial=1)), int(rows.indexes.max(initial=0))
         )
-    shape = (len(labels), features + 1)
-    if options.rows not in (None, len(labels)):
-        raise options.contradiction("rows", f"{len(labels):,} rows")
-    check_fits(options.name, shape, len(values) + len(labels))
-    rows = np.repeat(np.arange(len(labels)), lengths + 1)
-    return from_cells(shape, rows, np.insert(indexes, ends, features), np.insert(values, ends, labels))
+
+    def settle(self, notes: Sequence[_Note]) -> list[_Columns]:
+        options = self.options
+        *tops, rows = accumulate((note.rows for note in notes), initial=0)
+        if not rows and options.rows is None:
+            raise PartitaError(f"{options.name} is empty")
+        if options.rows not in (None, rows):
+            raise options.contradiction("rows", f"{rows:,} rows")
+        first_index = min(note.first_index for note in notes)
+        features = _feature_count(options, max(note.last_index for note in notes) + 1 - first_index)
+        return [_Columns(first_index, features, top) for top in tops]
+
+    def finish(self, value: _Rows, change: _Columns) -> Block:
+        labels, lengths, indexes, values = value
+        first_index, features, top = change
+        ends = np.cumsum(lengths)
+        beyond = indexes >= features + first_index
+        if beyond.any():
+            cell = int(beyond.argmax())
+            raise PartitaError(
+                f"{self.options.name}, row {top + np.searchsorted(ends, cell, 'right') + 1}: index "
+                f"{indexes[cell]} is beyond the {features:,} features that cols allows"
+            )
+        shape = (len(labels), features + 1)
+        check_fits(self.options.name, shape, len(values) + len(labels))
+        rows = np.repeat(np.arange(len(labels)), lengths + 1)
+        cols = np.insert(indexes, ends, features + first_index)
+        cols -= first_index
+        return from_cells(shape, rows, cols, np.insert(values, ends, labels))
+
+
+plan_matrix = _Reader
 
 
 def _feature_count(options: Options, used: int) -> int:
@@ -101,18 +149,18 @@ def _parse(options: Options, chunk: Chunk) -> _Rows:
     return _Rows(numbers[tokens.firsts], lengths, indexes.astype(np.int64), numbers[index_tokens + 1])
 
 
-def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    if not block.shape[1]:
+def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    if not options.cols:
         raise PartitaError(f"{options.name}: LIBSVM needs a last column to hold the labels")
     sep = options.sep or " "
 
-    def lines(batch: slice) -> bytes:
-        piece = block[batch]
+    def lines(batch: tuple[int, Block]) -> bytes:
+        _, piece = batch
         labels = spell(to_dense(piece[:, -1:]).ravel())
         rows, cols, values = nonzero_cells(piece[:, :-1])
         offsets = np.searchsorted(rows, np.arange(len(labels) + 1))
         pairs = joined_runs(joined([spell(cols + 1), spell(values)], options.indSep), offsets, sep)
         return line_bytes(pc.if_else(to_arrow(np.diff(offsets) > 0), joined([labels, pairs], sep), labels))
 
-    stream.writelines(on_threads(lines, stored_batches(block)))
+    stream.writelines(on_threads(lines, band.batches(stored_batches)))
     return {"sep": sep, "indSep": options.indSep}

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, from_cells, shape_text
+from partita.io.batches import Band
 from partita.io.cells import read_cells, write_cells
 from partita.io.options import Options
-from partita.io.parts import Chunk, Part, quoted
-from partita.io.resources import check_fits, on_threads
+from partita.io.parts import Chunk, Part, Span, Spread, chunks_of, cut_spans, quoted
+from partita.io.patches import CELL_BYTES, Cells, Remark, joined_cells
+from partita.io.reading import PatchReader
+from partita.io.resources import on_threads
 from partita.io.tokens import Tokens, without_comments
 
 _MIRROR_SIGNS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}
@@ -33,14 +37,10 @@ class _Header(NamedTuple):
     end: int
 
 
-def read_matrix(parts: list[Part], options: Options) -> Block:
+def plan_matrix(parts: list[Part], options: Options) -> PatchReader:
     header = _read_header(parts[0])
     options.check_shape(header.shape)
-    check_fits(options.name, header.shape, header.listed)
-    starts = [header.end, *(part.text_start() for part in parts[1:])]
-    chunks = (chunk for part, start in zip(parts, starts, strict=True) for chunk in part.chunks(start))
-    read = _read_array if header.listed is None else _read_coordinates
-    return read(chunks, header, options.name)
+    return (_Array if header.listed is None else _Coordinates)(parts, options, header)
 
 
 def _read_header(part: Part) -> _Header:
@@ -56,7 +56,7 @@ def _read_header(part: Part) -> _Header:
     layout, field, symmetry = banner.groups()
     if field == "complex" or (layout, field) == ("array", "pattern"):
         raise refuse(f"a matrix of kind '{layout} {field}' cannot be read")
-    for chunk in part.chunks(part.text_start(), 1 << 16):
+    for chunk in Span(part, part.text_start()).chunks(1 << 16):
         if line := _SIZE_LINE.search(chunk.read()):
             break
     else:
@@ -72,51 +72,142 @@ def _read_header(part: Part) -> _Header:
     return _Header(count, field != "pattern", _MIRROR_SIGNS[symmetry], (rows, cols), chunk.start + line.end())
 
 
-def _check_count(name: str, found: int, announced: int | None) -> None:
-    if found != announced:
-        raise PartitaError(f"{name} has {found:,} values, but its size line announces {announced:,}")
+class _Reader(PatchReader):
+    def __init__(self, parts: list[Part], options: Options, header: _Header) -> None:
+        super().__init__(parts, options)
+        self.header, self.shape, self.listed = header, header.shape, header.listed
+
+    def _spans(self, count: int, spread: Spread) -> list[Span]:
+        starts = [self.header.end, *(part.text_start() for part in self.parts[1:])]
+        return cut_spans(self.parts, starts, count, spread)
+
+    def _mirrored(self, cells: Cells) -> Iterator[Cells]:
+        if self.header.mirror_sign:
+            rows, cols, values = cells.take(cells.rows != cells.cols)
+            yield Cells(cols, rows, self.header.mirror_sign * values)
+
+    def _check_count(self, found: int, announced: int | None) -> None:
+        if found != announced:
+            raise PartitaError(
+                f"{self.options.name} has {found:,} values, but its size line announces {announced:,}"
+            )
 
 
-def _read_coordinates(chunks: Iterator[Chunk], header: _Header, name: str) -> Block:
-    rows, cols, values = read_cells(chunks, header.shape, header.with_values)
-    _check_count(name, len(values), header.listed)
-    if not header.mirror_sign:
-        return from_cells(header.shape, rows, cols, values)
-    # Some writers list the upper triangle. With both, mirroring could count a cell twice.
-    misplaced = (rows < cols) & (rows > cols).any()
-    if header.mirror_sign < 0:
-        misplaced |= (rows == cols) & (values != 0)
-    if misplaced.any():
-        cell = int(misplaced.argmax())
-        raise PartitaError(
-            f"{name} lists row {rows[cell] + 1}, column {cols[cell] + 1}, outside the triangle that its "
-            "banner's symmetry allows"
-        )
-    off = rows != cols
-    mirrored = np.append(values, header.mirror_sign * values[off])
-    return from_cells(header.shape, np.append(rows, cols[off]), np.append(cols, rows[off]), mirrored)
+class _Seen(NamedTuple):
+    """What some lines of cells show. `suspects` has the first above the diagonal and the first on it."""
+
+    cells: int
+    has_lower: bool = False
+    suspects: Sequence[tuple[int, int]] = ()
 
 
-def _read_array(chunks: Iterator[Chunk], header: _Header, name: str) -> Dense:
-    def parse(chunk: Chunk) -> Dense:
-        return Tokens(chunk, without_comments(chunk.read(), b"%")).numbers()
+class _Coordinates(_Reader):
+    may_be_sparse = True
 
-    values = np.concatenate([np.empty(0), *on_threads(parse, chunks)])
-    rows, cols = header.shape
-    if not header.mirror_sign:
-        _check_count(name, len(values), rows * cols)
-        return values.reshape(cols, rows).T.copy()
-    skew = int(header.mirror_sign < 0)
-    _check_count(name, len(values), rows * (rows + 1) // 2 - skew * rows)
-    upper = ~np.tri(rows, k=skew - 1, dtype=bool)  # by rows, it is in the order of the lower one by columns
-    matrix = np.zeros(header.shape)
-    matrix[upper] = header.mirror_sign * values
-    matrix.T[upper] = values
-    return matrix
+    def likely_bytes(self) -> float:
+        cells = (self.listed or 0) * (2 if self.header.mirror_sign else 1)
+        return max(super().likely_bytes(), CELL_BYTES * cells)
+
+    def pieces(self, count: int, spread: Spread) -> list[Span]:
+        return self._spans(count, spread)
+
+    def patches(self, pieces: Sequence[Span]) -> Iterator[Cells | Remark]:
+        for cells in read_cells(pieces, self.shape, self.header.with_values):
+            yield cells
+            yield from self._mirrored(cells)
+            yield Remark(self._seen(cells))
+
+    def _seen(self, cells: Cells) -> _Seen:
+        rows, cols, values = cells
+        if not self.header.mirror_sign:
+            return _Seen(len(values))
+        on_diagonal = (rows == cols) & (values != 0) & (self.header.mirror_sign < 0)
+        firsts = sorted(int(found.argmax()) for found in (rows < cols, on_diagonal) if found.any())
+        return _Seen(len(values), bool((rows > cols).any()), [(int(rows[i]), int(cols[i])) for i in firsts])
+
+    def band(self, patches: Iterator[Cells], top: int, bottom: int) -> tuple[Block, None]:
+        return from_cells((bottom - top, self.shape[1]), *joined_cells(patches, top)), None
+
+    def settle(self, remarks: Sequence[_Seen], notes: Sequence[None]) -> None:
+        self._check_count(sum(seen.cells for seen in remarks), self.listed)
+        # Some writers list the upper triangle. With both, mirroring could count a cell twice.
+        has_lower = any(seen.has_lower for seen in remarks)
+        for row, col in (cell for seen in remarks for cell in seen.suspects):
+            if has_lower or row == col:
+                raise PartitaError(
+                    f"{self.options.name} lists row {row + 1}, column {col + 1}, outside the triangle that "
+                    "its banner's symmetry allows"
+                )
 
 
-def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    rows, cols = block.shape
-    stream.write(f"%%MatrixMarket matrix coordinate real general\n{rows} {cols} {options.nnz}\n".encode())
-    write_cells(block, stream)
+class _Run(NamedTuple):
+    span: Span
+    before: int | None  # the number of values above it; None where its reader has counted them
+
+    @property
+    def part(self) -> Part:
+        return self.span.part
+
+    @property
+    def weight(self) -> float:
+        return self.span.weight
+
+
+class _Array(_Reader):
+    """Values go column by column, so only their number says where a span's belong."""
+
+    def pieces(self, count: int, spread: Spread) -> list[_Run]:
+        spans = self._spans(count, spread)
+        if count == 1:
+            return [_Run(span, None) for span in spans]
+        return list(map(_Run, spans, accumulate(spread(_count_values, spans), initial=0)))
+
+    def _column_starts(self, columns: Any) -> Any:
+        """How many values come before these columns."""
+        rows, sign = self.shape[0], self.header.mirror_sign
+        return columns * (rows - (sign < 0)) - abs(sign) * columns * (columns - 1) // 2
+
+    def patches(self, pieces: Sequence[_Run]) -> Iterator[Cells | Remark]:
+        first = done = (pieces[0].before or 0) if pieces else 0
+        sign, total = self.header.mirror_sign, self._column_starts(self.shape[1])
+        starts = self._column_starts(np.arange(self.shape[1] * abs(sign)))
+        for values in on_threads(_values, chunks_of(piece.span for piece in pieces)):
+            places = np.arange(done, min(done + len(values), total))
+            done += len(values)
+            if sign:
+                cols = np.searchsorted(starts, places, "right") - 1
+                rows = places - starts[cols] + cols + (sign < 0)
+            else:
+                cols, rows = np.divmod(places, max(1, self.shape[0]))
+            cells = Cells(rows, cols, values[: len(places)])
+            yield from (cells, *self._mirrored(cells))
+        yield Remark(done - first)
+
+    def band(self, patches: Iterator[Cells], top: int, bottom: int) -> tuple[Dense, None]:
+        matrix = np.zeros((bottom - top, self.shape[1]))
+        for rows, cols, values in patches:
+            matrix[rows - top, cols] = values
+        return matrix, None
+
+    def settle(self, remarks: Sequence[int], notes: Sequence[None]) -> None:
+        self._check_count(sum(remarks), self._column_starts(self.shape[1]))
+
+
+def _tokens(chunk: Chunk) -> Tokens:
+    return Tokens(chunk, without_comments(chunk.read(), b"%"))
+
+
+def _values(chunk: Chunk) -> Dense:
+    return _tokens(chunk).numbers()
+
+
+def _count_values(span: Span) -> int:
+    return sum(len(_tokens(chunk).starts) for chunk in span.chunks())
+
+
+def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    if band.announced is not None:
+        size = f"{options.rows} {options.cols} {options.nnz}"
+        stream.write(f"%%MatrixMarket matrix coordinate real general\n{size}\n".encode())
+    write_cells(band, stream)
     return {}

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
+from partita.blocks.matrices import Block
 from partita.io.formats import Value
 from partita.io.options import METADATA_OPTIONS, parse_options
-from partita.io.parts import decoded
+from partita.io.parts import Part, decoded
 
+UNFINISHED = {"unfinished": True}  # stands in for the .mtd while data that cannot be renamed is replaced
 _SCALAR_TYPES = {bool: "boolean", int: "int", float: "double", str: "string"}
 
 
-def load_metadata(path: Path, name: str) -> dict[str, Any]:
+def load_metadata(file: Part) -> dict[str, Any]:
     """The options that a .mtd file gives. Other entries, such as the author, are ignored."""
+    name = file.name
     try:
-        entries = json.loads(decoded(path.read_bytes(), name))
+        entries = json.loads(decoded(file.read(), name))
     except (ValueError, RecursionError) as error:
         raise PartitaError(f"{name} is not valid JSON: {error}") from None
     if not isinstance(entries, dict):
         raise PartitaError(f"{name} must hold one JSON object")
+    if entries == UNFINISHED:
+        raise PartitaError(f"{name} says that a write is under way, or was interrupted; write it again")
     known = {key: value for key, value in entries.items() if key in METADATA_OPTIONS}
     return parse_options(known, METADATA_OPTIONS, name)
 
@@ -38,8 +42,16 @@ def describe(value: Value) -> dict[str, Any]:
     size = {"rows": int(value.shape[0]), "cols": int(value.shape[1])}
     if isinstance(value, Frame):
         return {"data_type": "frame", "schema": "".join(f"{kind}," for kind in value.schema), **size}
-    nonzeros = np.count_nonzero(value) if isinstance(value, np.ndarray) else value.count_nonzero()
-    return {"data_type": "matrix", "value_type": "double", **size, "nnz": int(nonzeros)}
+    return describe_matrix(value.shape, count_nonzeros(value))
+
+
+def count_nonzeros(block: Block) -> int:
+    return int(np.count_nonzero(block) if isinstance(block, np.ndarray) else block.count_nonzero())
+
+
+def describe_matrix(shape: tuple[int, ...], nonzeros: int) -> dict[str, Any]:
+    rows, cols = map(int, shape)
+    return {"data_type": "matrix", "value_type": "double", "rows": rows, "cols": cols, "nnz": nonzeros}
 
 
 def metadata_bytes(entries: dict[str, Any]) -> bytes:

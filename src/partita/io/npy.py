@@ -2,42 +2,118 @@
 
 from __future__ import annotations
 
-import math
 import threading
 import tokenize
 import warnings
-from io import BufferedIOBase
-from typing import Any
+from collections.abc import Sequence
+from io import BufferedIOBase, BufferedReader
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, to_dense
-from partita.io.batches import row_batches
+from partita.blocks.matrices import Dense, to_dense
+from partita.io.batches import Band, dense_batches
 from partita.io.options import Options
-from partita.io.parts import Part
-from partita.io.resources import check_fits
+from partita.io.parts import Part, Spread
+from partita.io.reading import RowReader
+from partita.io.resources import on_threads
 
 _quiet_header = threading.Lock()  # warning filters belong to the process
 
 
-def read_matrix(parts: list[Part], options: Options) -> Dense:
-    pieces = [_read_part(part) for part in parts]
-    first, width = pieces[0], pieces[0].shape[1]
-    for part, piece in zip(parts, pieces, strict=True):
-        if piece.shape[1] != width:
-            raise PartitaError(
-                f"{part.name} has {piece.shape[1]:,} columns, but {parts[0].name} has {width:,}"
-            )
-    shape = (sum(map(len, pieces)), width)
-    options.check_shape(shape)
-    is_ready = len(pieces) == 1 and first.dtype == np.float64 and first.flags.c_contiguous
-    return first if is_ready else np.concatenate(pieces, out=np.empty(shape))
+class _Array(NamedTuple):
+    part: Part
+    rows: int
+    cols: int
+    dtype: np.dtype[Any]
+    by_columns: bool
+    offset: int
+
+    def wrong_length(self) -> PartitaError:
+        return PartitaError(
+            f"{self.part.name} does not hold exactly the {self.rows:,} x {self.cols:,} cells of its header"
+        )
 
 
-def _read_part(part: Part) -> NDArray[Any]:
+class _Rows(NamedTuple):
+    array: _Array
+    start: int
+    stop: int
+
+    @property
+    def part(self) -> Part:
+        return self.array.part
+
+    @property
+    def weight(self) -> int:
+        return self.stop - self.start
+
+
+class _Reader(RowReader):
+    def __init__(self, parts: list[Part], options: Options) -> None:
+        super().__init__(parts, options)
+        self._arrays = list(on_threads(_read_header, parts))
+        width = self._arrays[0].cols
+        for array in self._arrays:
+            if array.cols != width:
+                raise PartitaError(
+                    f"{array.part.name} has {array.cols:,} columns, but {parts[0].name} has {width:,}"
+                )
+        self.shape = sum(array.rows for array in self._arrays), width
+        options.check_shape(self.shape)
+
+    def pieces(self, count: int, spread: Spread) -> list[_Rows]:
+        pieces = []
+        for array in self._arrays:
+            length = array.offset + array.rows * array.cols * array.dtype.itemsize
+            if not array.part.gzipped and array.part.size != length:
+                raise array.wrong_length()
+            number = max(1, round(count * array.rows / max(1, self.shape[0])))
+            edges = [array.rows * step // number for step in range(number + 1)]
+            pieces += [_Rows(array, start, stop) for start, stop in pairwise(edges)]
+        return pieces
+
+    def read(self, pieces: Sequence[_Rows]) -> tuple[Dense, None]:
+        matrix, top = np.empty((sum(piece.weight for piece in pieces), self.shape[1])), 0
+        for piece in pieces:
+            _read_rows(piece, matrix[top : top + piece.weight])
+            top += piece.weight
+        return matrix, None
+
+    def settle(self, notes: Sequence[None]) -> Sequence[None]:
+        return notes
+
+
+plan_matrix = _Reader
+
+
+def _read_rows(piece: _Rows, target: Dense) -> None:
+    array, start, stop = piece
+
+    def fill(stream: BufferedReader, cells: NDArray[Any], first: int) -> None:
+        stream.seek(array.offset + first * array.dtype.itemsize)
+        if stream.readinto(cells.ravel("K").view(np.uint8).data) != cells.nbytes:
+            raise array.wrong_length()
+
+    is_ready = array.dtype == np.float64 and not array.by_columns
+    found = target if is_ready else np.empty(target.shape, array.dtype, "F" if array.by_columns else "C")
+    with array.part.open() as stream:
+        if array.by_columns and stop - start < array.rows:
+            for column in range(array.cols):
+                fill(stream, found[:, column], column * array.rows + start)
+        else:
+            fill(stream, found, start * array.cols)
+        if stop == array.rows and stream.read(1):
+            raise array.wrong_length()
+    if not is_ready:
+        target[...] = found
+
+
+def _read_header(part: Part) -> _Array:
     with part.open() as stream:
         try:
             major, _ = npy.read_magic(stream)
@@ -53,19 +129,13 @@ def _read_part(part: Part) -> NDArray[Any]:
         if len(extents) > 2 or not all(0 <= extent < 2**53 for extent in extents):
             raise PartitaError(f"{part.name} holds an array of shape {extents}, which is not a matrix")
         rows, cols = map(int, (*extents, 1, 1)[:2])
-        check_fits(part.name, (rows, cols))
-        array = np.empty((rows, cols), dtype, order="F" if by_columns else "C")
-        expected = math.prod(extents) * dtype.itemsize
-        if stream.readinto(array.ravel("K").view(np.uint8).data) != expected or stream.read(1):
-            raise PartitaError(
-                f"{part.name} does not hold exactly the {rows:,} x {cols:,} cells of its header"
-            )
-    return array
+        return _Array(part, rows, cols, dtype, by_columns, stream.tell())
 
 
-def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    shape = (int(block.shape[0]), int(block.shape[1]))
-    npy.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": shape})
-    for batch in row_batches(shape):
-        stream.write(np.ascontiguousarray(to_dense(block[batch]), "<f8").ravel().view(np.uint8).data)
+def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    if band.announced is not None:
+        shape = (band.announced, options.cols)
+        npy.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": shape})
+    for _, batch in band.batches(dense_batches):
+        stream.write(np.ascontiguousarray(to_dense(batch), "<f8").ravel().view(np.uint8).data)
     return {}

@@ -22,6 +22,7 @@ class Options:
 
     name: str  # the path as the user wrote it, for messages
     described: bool = False  # whether there is a .mtd
+    finds_header: bool = False  # whether a CSV file is judged by its first rows if `header` is not given
     format: str | None = None
     data_type: str = "matrix"
     value_type: str = "FP64"
@@ -32,7 +33,7 @@ class Options:
     nnz: int | None = None
     rows_in_block: int | None = None
     cols_in_block: int | None = None
-    header: bool = False
+    header: bool | None = None
     sep: str | None = None
     indSep: str = ":"
     dec: str = "."

@@ -1,72 +1,184 @@
-"""The bytes behind a path: one file or a folder of parts, plain or gzipped, whole or in chunks of lines."""
+"""The bytes behind a path: one file or many, plain or gzipped, whole or in spans and chunks of lines."""
 
 from __future__ import annotations
 
 import codecs
-import gzip
-from collections.abc import Iterator
-from dataclasses import dataclass
-from io import BufferedIOBase
-from pathlib import Path
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from io import BufferedReader
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 from partita.blocks.errors import PartitaError
+from partita.io.locations import LocalPath, Location, Status
+from partita.io.resources import on_threads
+from partita.io.streams import Inflated, expansion
 
 CHUNK_BYTES = 2 << 20
+TO_THE_END = 1 << 62
 _GZIP_MAGIC = b"\x1f\x8b"
+_SAMPLE_BYTES = 1 << 16
+_LINE_END = re.compile(rb"[\r\n]")
+
+# Like `map`, for work that reads much: on an engine, the workers do it.
+Spread: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
 class Part:
-    """One file, as it was when it was listed."""
+    """One file, as it was when it was listed. Offsets count its content, which may be gzipped."""
 
-    path: Path
+    location: Location
     name: str
-    size: int
-    version: tuple[int, int]  # inode and modification time
+    status: Status
     gzipped: bool
+    # What is cached of a file serves one read, since a file can be changed with no trace in its status.
+    listing: bytes = field(default_factory=partial(os.urandom, 8))
 
     @classmethod
-    def at(cls, path: Path, name: str) -> Part:
-        status = path.stat()
-        if not path.is_file():
+    def at(cls, location: Location, name: str) -> Part:
+        if (status := location.status()) is None:
             raise PartitaError(f"{name} is not a regular file")
-        with path.open("rb") as stream:
-            gzipped = stream.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-        return cls(path, name, status.st_size, (status.st_ino, status.st_mtime_ns), gzipped)
+        magic = location.read(0, min(status.size, len(_GZIP_MAGIC)))
+        return cls(location, name, status, magic == _GZIP_MAGIC)
 
-    def check_unchanged(self) -> None:
-        if Part.at(self.path, self.name) != self:
-            raise PartitaError(f"{self.name} changed while it was being read")
+    @property
+    def size(self) -> int:
+        return self.status.size
 
-    def open(self) -> BufferedIOBase:
-        return gzip.open(self.path, "rb") if self.gzipped else self.path.open("rb")
+    def is_unchanged(self) -> bool:
+        try:
+            return self.location.status() == self.status
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
-    def read(self, start: int = 0, size: int = -1) -> bytes:
+    def open(self) -> BufferedReader:
+        stream = self.location.open(self.size)
+        return BufferedReader(Inflated(self, stream)) if self.gzipped else stream
+
+    def read(self, start: int = 0, size: int = TO_THE_END) -> bytes:
+        if not self.gzipped:
+            return self.location.read(start, max(start, min(start + size, self.size)))
         with self.open() as stream:
             stream.seek(start)
-            return stream.read(size)
+            pieces = []
+            while size and (piece := stream.read(min(size, CHUNK_BYTES))):
+                pieces.append(piece)
+                size -= len(piece)
+            return b"".join(pieces)
 
     def text_start(self) -> int:
         """The offset of the first byte after any byte-order mark."""
         return len(codecs.BOM_UTF8) if self.read(0, len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 else 0
 
-    def rest(self, start: int) -> Chunk:
-        content = self.read(start)
-        return Chunk(self, start, len(content), content)
+    def likely_length(self) -> int:
+        if not self.gzipped:
+            return self.size
+        head = self.location.read(0, min(self.size, _SAMPLE_BYTES))
+        # The trailer counts only the last member, and only up to 4 GB. Gzip cannot shrink by over 1032.
+        stated = int.from_bytes(self.location.read(max(0, self.size - 4), self.size), "little")
+        return max(int(self.size * expansion(head)), min(stated, 1032 * self.size))
 
-    def chunks(self, start: int, size: int = CHUNK_BYTES) -> Iterator[Chunk]:
-        """Runs of whole lines. Those of a plain file are only ranges, so that workers do the reading."""
+    def length(self) -> int:
+        """It inflates a gzipped file to find out."""
+        if not self.gzipped:
+            return self.size
         with self.open() as stream:
-            if self.gzipped:
-                stream.seek(start)
-                while content := stream.read(size) + stream.readline():
-                    yield Chunk(self, start, len(content), content)
-                    start += len(content)
+            return sum(map(len, iter(lambda: stream.read(CHUNK_BYTES), b"")))
+
+    def sample(self, start: int) -> bytes:
+        """Some bytes by which to judge the rest: from several places, where it costs little to get there."""
+        places = 1 if self.gzipped else min(4, 1 + self.size // (16 * _SAMPLE_BYTES))
+        step = max(0, self.size - start) // places
+        return b"".join(self.read(start + place * step, _SAMPLE_BYTES) for place in range(places))
+
+
+@dataclass(frozen=True)
+class Span:
+    """The lines or records of a part that begin from `start` up to `stop`.
+
+    Unless `is_exact`, `start` may fall inside one, and the reader of the span looks for the next.
+    """
+
+    part: Part
+    start: int
+    stop: int = TO_THE_END
+    is_exact: bool = True
+    weight: float = 1
+
+    def chunks(self, size: int = CHUNK_BYTES) -> Iterator[Chunk]:
+        """Runs of whole lines. Those of a plain local file are only ranges, which threads then read."""
+        part = self.part
+        with part.open() as stream:
+            start = self.start if self.is_exact else _line_start(stream, self.start)
+            if isinstance(part.location, LocalPath) and not part.gzipped:
+                while start < (last := min(self.stop, part.size)):
+                    stop = max(start + 1, _line_start(stream, min(start + size, last)))
+                    yield Chunk(part, start, stop - start)
+                    start = stop
                 return
-            while start < self.size:
-                stop = min(stream.seek(start + size) + len(stream.readline()), self.size)
-                yield Chunk(self, start, stop - start)
-                start = stop
+            stream.seek(start)
+            while start < self.stop:
+                if not (content := stream.read(min(size, self.stop - start) - 1) + _rest_of_line(stream)):
+                    return
+                yield Chunk(part, start, len(content), content)
+                start += len(content)
+
+    def whole(self) -> Chunk:
+        """All of a span whose two ends are exact."""
+        content = self.part.read(self.start, self.stop - self.start)
+        return Chunk(self.part, self.start, len(content), content)
+
+
+def _line_start(stream: BufferedReader, offset: int) -> int:
+    """The first offset from this one on at which a line starts."""
+    return stream.seek(offset - 1) + len(_rest_of_line(stream))
+
+
+def _rest_of_line(stream: BufferedReader) -> bytes:
+    """Unlike `readline`, it also stops at a lone carriage return."""
+    pieces = []
+    while ahead := stream.peek(1):
+        end = _LINE_END.search(ahead)
+        pieces.append(stream.read(end.end() if end else len(ahead)))
+        if end:
+            pieces.append(stream.read(end[0] == b"\r" and stream.peek(1).startswith(b"\n")))
+            break
+    return b"".join(pieces)
+
+
+def cut_spans(parts: Sequence[Part], starts: Sequence[int], count: int, spread: Spread) -> list[Span]:
+    """Spans for `count` readers, which cover each part from its start."""
+    spans = [Span(part, start) for part, start in zip(parts, starts, strict=True)]
+    if count == 1:
+        return spans
+    lengths = dict(zip(parts, on_threads(Part.likely_length, parts), strict=True))
+    if long := [part for part in parts if part.gzipped and lengths[part] * count > sum(lengths.values())]:
+        lengths.update(zip(long, spread(Part.length, long), strict=True))
+    sizes = [max(0, lengths[span.part] - span.start) for span in spans]
+    share, cut = max(1, sum(sizes) / count), []
+    for span, size in zip(spans, sizes, strict=True):
+        number = max(1, round(size / share))
+        edges = [*(span.start + size * step // number for step in range(number)), TO_THE_END]
+        cut += [
+            replace(span, start=start, stop=stop, is_exact=start == span.start, weight=size / number)
+            for start, stop in pairwise(edges)
+        ]
+    return cut
+
+
+def chunks_of(spans: Iterable[Span], size: int = CHUNK_BYTES) -> Iterator[Chunk]:
+    return (chunk for span in spans for chunk in span.chunks(size))
+
+
+def likely_count(parts: Sequence[Part], starts: Sequence[int], count: Callable[[bytes], int]) -> float:
+    """What `count` would find in all the parts, judging by a sample of the largest."""
+    largest, start = max(zip(parts, starts, strict=True), key=lambda pair: pair[0].size)
+    sample = largest.sample(start)
+    return count(sample) / max(1, len(sample)) * sum(on_threads(Part.likely_length, parts))
 
 
 @dataclass(frozen=True)
@@ -81,25 +193,35 @@ class Chunk:
 
     def line_after(self, before: bytes) -> int:
         """The file's line number once `before` of this chunk has passed. It rereads: for messages only."""
-        earlier = 0
-        for chunk in self.part.chunks(0):
-            earlier += count_line_ends(chunk.read()[: self.start - chunk.start])
-            if chunk.start + chunk.size >= self.start:
-                break
-        return earlier + count_line_ends(before) + 1
+        earlier = Span(self.part, 0, self.start).chunks()
+        lines = sum(count_line_ends(chunk.read()[: self.start - chunk.start]) for chunk in earlier)
+        return lines + count_line_ends(before) + 1
 
     def decoded(self, data: bytes) -> str:
         return decoded(data, self.part.name, self)
 
 
-def list_parts(path: Path, name: str) -> list[Part]:
-    if not path.is_dir():
-        return [Part.at(path, name)]
-    names = sorted(entry.name for entry in path.iterdir() if not entry.name.startswith(("_", ".")))
-    parts = [Part.at(path / part, str(Path(name, part))) for part in names if not part.endswith(".mtd")]
-    if not parts:
-        raise PartitaError(f"{name} is a folder with no part files")
-    return parts
+def list_parts(places: dict[str, Location]) -> list[Part]:
+    """The files at these places and directly in those that are folders, by the names that messages use."""
+    files = {}
+    for name, location in places.items():
+        if (entries := location.entries()) is None:
+            files[name] = location
+            continue
+        if not (entries := data_names(entries)):
+            raise PartitaError(f"{name} is a folder with no part files")
+        files |= {f"{name.rstrip('/')}/{entry}": location.extended(f"/{entry}") for entry in entries}
+    return list(on_threads(lambda name: Part.at(files[name], name), files))
+
+
+def data_names(paths: Iterable[str]) -> list[str]:
+    """Without markers and metadata, and in order: `part.2` comes before `part.10`."""
+
+    def order(path: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda number: number[0].zfill(24), path), path
+
+    visible = (path for path in paths if not path.rpartition("/")[2].startswith(("_", ".")))
+    return sorted((path for path in visible if not path.endswith(".mtd")), key=order)
 
 
 def count_line_ends(data: bytes) -> int:

@@ -6,6 +6,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -15,13 +17,29 @@ from partita.blocks.matrices import Shape, shape_text, should_be_sparse
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_is_alone: ContextVar[bool] = ContextVar("is_alone", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work on one partition, while the other cores work on others."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
+
+
+def may_use_threads() -> bool:
+    return not _is_alone.get()
+
 
 def on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`: results come in order, and only a few items are taken ahead of them."""
     remaining = iter(items)
-    first = list(islice(remaining, 2))
+    first = list(islice(remaining, 2 * may_use_threads()))
     if len(first) < 2:
-        yield from map(function, first)
+        yield from map(function, chain(first, remaining))
         return
     workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ThreadPoolExecutor(workers, "partita-io") as pool:
@@ -34,11 +52,16 @@ def on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             yield running.popleft().result()
 
 
-def check_fits(name: str, shape: Shape, nonzeros: int | None = None) -> None:
-    """Refuse a size that a file merely claims, before allocating it. Without `nonzeros` it is dense."""
+def stored_bytes(shape: Shape, nonzeros: float | None = None) -> float:
+    """Without `nonzeros` the matrix is dense."""
     rows, cols = shape
     sparse = nonzeros is not None and should_be_sparse(shape, nonzeros)
-    needed = 8 * rows + 12 * (nonzeros or 0) if sparse else 8 * rows * cols
+    return 8 * rows + 12 * (nonzeros or 0) if sparse else 8 * rows * cols
+
+
+def check_fits(name: str, shape: Shape, nonzeros: int | None = None) -> None:
+    """Refuse a size that a file merely claims, before allocating it."""
+    needed = stored_bytes(shape, nonzeros)
     if not hasattr(os, "sysconf"):
         return  # Windows commits memory when it is allocated, so there the allocation itself fails
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

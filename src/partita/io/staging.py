@@ -12,13 +12,24 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedIOBase
 from pathlib import Path
 
 from partita.blocks.errors import PartitaError
+from partita.io.locations import LocalPath, Location
 
 _PART = r"(\d+-[mr]-\d+|part-([mr]-)?\d+(-[\w-]+)?(\.\w+)*|_SUCCESS)"
 _PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc")
+
+# Makes a file or a folder at a place that nobody reads, and gives the bytes of the .mtd, or none.
+Fill = Callable[[Location], bytes]
+
+
+def check_part_file(name: str, entry: str, is_file: bool) -> None:
+    """Only a folder of parts is ever replaced."""
+    if not (is_file and _PART_OR_MARKER.fullmatch(entry)):
+        raise PartitaError(
+            f"cannot write {name}: it is a folder, and holds {entry}, which is not a part file"
+        )
 
 
 class Target:
@@ -39,20 +50,18 @@ class Target:
         data = self._old_parts if self._parts_are_aside() else self.data
         return data, self.metadata if self.metadata.exists() else None
 
-    def replace(self, name: str, write: Callable[[BufferedIOBase], bytes]) -> None:
-        """`write` fills the stream and returns the bytes of the .mtd, which are empty for none."""
-        if self.data.exists() and not self.data.is_file() and not self.data.is_dir():
-            with self.data.open("wb") as device:  # such as /dev/null, which must not be renamed over
-                write(device)
-            return
+    @property
+    def is_device(self) -> bool:
+        """Such as /dev/null or a pipe, which must not be renamed over."""
+        return self.data.exists() and not self.data.is_file() and not self.data.is_dir()
+
+    def replace(self, name: str, fill: Fill) -> None:
         self._check_replaceable(name)
         self.data.parent.mkdir(parents=True, exist_ok=True)
         with self._locked():
             self._settle()
             try:
-                with self._new_data.open("wb") as stream:
-                    metadata = write(stream)
-                self._new_metadata.write_bytes(metadata)
+                self._new_metadata.write_bytes(fill(LocalPath(self._new_data)))
                 self._commit(name)
             finally:
                 self._settle()
@@ -61,7 +70,7 @@ class Target:
         self._check_replaceable(name)
         for path in (self.data, self.metadata):  # Hadoop would check the new bytes against an old checksum
             path.with_name(f".{path.name}.crc").unlink(missing_ok=True)
-        if self.data.is_dir():
+        if self.data.is_dir() or (self.data.exists() and self._new_data.is_dir()):
             os.replace(self.data, self._old_parts)
         elif self.data.exists():
             shutil.copymode(self.data, self._new_data)
@@ -77,8 +86,11 @@ class Target:
         elif self._parts_are_aside():
             os.replace(self._old_parts, self.data)
         self._new_metadata.unlink(missing_ok=True)  # first: left alone, it would mean "committed"
-        self._new_data.unlink(missing_ok=True)
-        shutil.rmtree(self._old_parts, ignore_errors=True)
+        for leftover in self._folder.iterdir():
+            if leftover.is_dir():
+                shutil.rmtree(leftover, ignore_errors=True)
+            elif leftover.name != "lock":
+                leftover.unlink(missing_ok=True)
 
     def _metadata_lags(self) -> bool:
         return self._holds(self._new_metadata) and not self._new_data.exists()
@@ -101,10 +113,7 @@ class Target:
         if self.metadata.is_dir():
             raise PartitaError(f"cannot write {name}: {name}.mtd is a folder")
         for entry in sorted(self.data.iterdir()) if self.data.is_dir() else ():
-            if not (entry.is_file() and _PART_OR_MARKER.fullmatch(entry.name)):
-                raise PartitaError(
-                    f"cannot write {name}: it is a folder, and holds {entry.name}, which is not a part file"
-                )
+            check_part_file(name, entry.name, entry.is_file())
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
 from typing import Any
 
@@ -13,23 +14,45 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.matrices import Block, from_cells
 from partita.io.arrow import strings, to_mask
-from partita.io.batches import row_batches
-from partita.io.cells import NO_CELL, Cells, no_such_cell, read_cells, write_cells
+from partita.io.batches import Band, row_batches
+from partita.io.cells import NO_CELL, no_such_cell, read_cells, write_cells
 from partita.io.fields import BadField, joined, line_bytes, parse_column, spell
 from partita.io.options import Options
-from partita.io.parts import Part, decoded, quoted
-from partita.io.resources import check_fits
+from partita.io.parts import Part, Span, Spread, count_line_ends, cut_spans, decoded, likely_count, quoted
+from partita.io.patches import CELL_BYTES, Cells, joined_cells
+from partita.io.reading import PatchReader
+from partita.io.resources import check_fits, stored_bytes
 
 # In a frame the value is the rest of the line. The last group catches a line of any other form.
 _FRAME_LINE = re.compile(r"^[ \t]*+(?:(-?\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+(.*))?|(.+))$", re.M | re.A)
 _STATISTICS_ROWS = (-1, -2)  # where Apache keeps a column's distinct count and missing value
 
 
-def read_matrix(parts: list[Part], options: Options) -> Block:
-    shape = options.known_shape()
-    check_fits(options.name, shape, 0)
-    cells = read_cells((chunk for part in parts for chunk in part.chunks(part.text_start())), shape)
-    return from_cells(shape, *_last_of_each(cells, shape[1]))
+class _Reader(PatchReader):
+    may_be_sparse = True
+    listed = 0
+
+    def __init__(self, parts: list[Part], options: Options) -> None:
+        super().__init__(parts, options)
+        self.shape = options.known_shape()
+        self._starts = [part.text_start() for part in parts]
+
+    def likely_bytes(self) -> float:
+        cells = likely_count(self.parts, self._starts, count_line_ends)
+        return max(stored_bytes(self.shape, cells), CELL_BYTES * cells)
+
+    def pieces(self, count: int, spread: Spread) -> list[Span]:
+        return cut_spans(self.parts, self._starts, count, spread)
+
+    def patches(self, pieces: Sequence[Span]) -> Iterator[Cells]:
+        return read_cells(pieces, self.shape)
+
+    def band(self, patches: Iterator[Cells], top: int, bottom: int) -> tuple[Block, None]:
+        width = self.shape[1]
+        return from_cells((bottom - top, width), *_last_of_each(joined_cells(patches, top), width)), None
+
+
+plan_matrix = _Reader
 
 
 def _last_of_each(cells: Cells, width: int) -> Cells:
@@ -38,13 +61,12 @@ def _last_of_each(cells: Cells, width: int) -> Cells:
         return cells
     order = np.lexsort((cells.cols, cells.rows))
     differs = (np.diff(cells.rows[order]) != 0) | (np.diff(cells.cols[order]) != 0)
-    last = order[np.append(differs, True)]
-    return Cells(cells.rows[last], cells.cols[last], cells.values[last])
+    return cells.take(order[np.append(differs, True)])
 
 
-def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    write_cells(block, stream)
-    if not options.nnz:
+def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    write_cells(band, stream)
+    if not options.nnz and band.announced is not None:
         stream.write(NO_CELL)
     return {}
 

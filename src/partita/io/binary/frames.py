@@ -23,7 +23,7 @@ from partita.io.binary.sequence_file import (
     read_records,
 )
 from partita.io.options import Options
-from partita.io.parts import Part
+from partita.io.parts import Part, Span
 
 _SYSTEMML_TYPES = {0: "INT64", 1: "FP64", 2: "STRING", 3: "BOOLEAN"}
 _TYPE_CODES = {"FP32": 3, "FP64": 4, "INT32": 5, "INT64": 6, "BOOLEAN": 7, "STRING": 8}
@@ -36,7 +36,9 @@ _BEYOND_16_BITS = re.compile("[\U00010000-\U0010ffff]")
 
 
 def read_frame(parts: list[Part], options: Options) -> Frame:
-    blocks = sorted(map(_decode, read_records(parts, "frame")), key=lambda block: block[0])
+    blocks = sorted(
+        map(_decode, read_records((Span(part, 0) for part in parts), "frame")), key=lambda block: block[0]
+    )
     if not blocks:
         raise PartitaError(f"{options.name} holds no blocks")
     first, rows = blocks[0][2], 0
@@ -126,7 +128,7 @@ def _string_bytes(text: str | None, place: str, row: int) -> bytes:
 
 
 def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    writer = RecordWriter(stream, options.name, FRAME_KEY, FRAME_BLOCK)
+    writer = RecordWriter(stream, options.name, (FRAME_KEY, FRAME_BLOCK))
     height = options.rows_in_block or BLOCK_EXTENT
     schema = frame.schema
     for start in range(0, max(frame.rows, 1), height):  # with no rows, one block still holds the names

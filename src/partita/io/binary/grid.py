@@ -13,10 +13,12 @@ EMPTY, ULTRA_SPARSE, SPARSE, DENSE, DEDUPLICATED = range(5)
 BLOCK_EXTENT = 1000
 
 ROW_ENTRY = np.dtype([("col", ">u4"), ("value", ">f8")])
+_CELL_ENTRY = np.dtype([("row", ">u4"), ("col", ">u4"), ("value", ">f8")])
+_COLUMN_ENTRY = np.dtype([("row", ">u4"), ("value", ">f8")])
 
 
 def ultra_sparse_entry(cols: int) -> np.dtype[np.void]:
-    return np.dtype([("row", ">u4"), *([("col", ">u4")] if cols > 1 else []), ("value", ">f8")])
+    return _CELL_ENTRY if cols > 1 else _COLUMN_ENTRY
 
 
 def count_layout(shape: Shape) -> str:

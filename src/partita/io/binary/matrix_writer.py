@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.blocks.matrices import Block, Dense, Shape, should_be_sparse
-from partita.io.batches import nonzero_cells
+from partita.blocks.sparse import concatenate
+from partita.io.batches import Band, nonzero_cells
 from partita.io.binary.grid import (
     DENSE,
     EMPTY,
@@ -31,17 +32,38 @@ _MOST_BLOCKS_WITH_EMPTIES = 100_000
 _Encoded = tuple[int, list[bytes | NDArray[Any]]]  # a block's kind, and what follows it
 
 
-def write_matrix(matrix: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    grid = Grid.of((matrix.shape[0], matrix.shape[1]), options)
-    writer = RecordWriter(stream, options.name, MATRIX_KEY, MATRIX_BLOCK)
-    is_dense = isinstance(matrix, np.ndarray) and not should_be_sparse(grid.shape, options.nnz or 0)
-    encode_band = _dense_band if is_dense else _sparse_band
-    for down in range(grid.counts[0]):
-        band = matrix[down * grid.height : (down + 1) * grid.height]
+def write_matrix(rows: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    """The rows must start where a row of blocks does."""
+    grid = Grid.of(options.known_shape(), options)
+    writer = RecordWriter(
+        stream, options.name, None if rows.announced is None else (MATRIX_KEY, MATRIX_BLOCK)
+    )
+    is_dense = not should_be_sparse(grid.shape, options.nnz or 0)
+    for down, band in enumerate(_of_height(rows.blocks, grid.height), rows.top // grid.height):
+        encode_band = _dense_band if is_dense and isinstance(band, np.ndarray) else _sparse_band
         for across, (kind, payload) in encode_band(band, grid, down):
             head = struct.pack(">iiB", *grid.block_shape(down, across), kind)
             writer.append(struct.pack(">qq", down + 1, across + 1), head, *payload)
     return {"rows_in_block": grid.height, "cols_in_block": grid.width}
+
+
+def _of_height(blocks: Iterable[Block], height: int) -> Iterator[Any]:
+    held: list[Block] = []
+    missing = height
+    for block in blocks:
+        start = 0
+        while start < block.shape[0]:
+            held.append(block[start : start + missing])
+            start, missing = start + missing, missing - held[-1].shape[0]
+            if not missing:
+                yield held[0] if len(held) == 1 else _stacked(held)
+                held, missing = [], height
+    if held:
+        yield held[0] if len(held) == 1 else _stacked(held)
+
+
+def _stacked(blocks: list[Any]) -> Block:
+    return np.concatenate(blocks) if isinstance(blocks[0], np.ndarray) else concatenate(blocks, 0)
 
 
 def _dense_band(band: Dense, grid: Grid, down: int) -> Iterator[tuple[int, _Encoded]]:

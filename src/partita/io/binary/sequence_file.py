@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
-from partita.io.parts import Part, quoted
+from partita.io.parts import Part, Span, quoted
 
 MATRIX_KEY = "org.apache.sysds.runtime.matrix.data.MatrixIndexes"
 MATRIX_BLOCK = "org.apache.sysds.runtime.matrix.data.MatrixBlock"
@@ -30,6 +30,7 @@ _MAGIC = b"SEQ\x06"
 _SYNC_FOLLOWS = b"\xff\xff\xff\xff"
 _SYNC = bytes.fromhex("9d41c7e2560bf3a8741ed0b96c25e88f")  # any 16 bytes will do; fixed, so writes repeat
 _SYNC_INTERVAL = 100_000
+_SEARCHED_AT_ONCE = 1 << 18
 _LARGEST_RECORD = 2**31 - 1
 
 
@@ -42,7 +43,11 @@ class Record(NamedTuple):
     data: bytes
 
     def error(self, problem: str) -> PartitaError:
-        return PartitaError(f"{self.part.name}, block at byte {self.offset:,}: {problem}")
+        return block_error(self.part.name, self.offset, problem)
+
+
+def block_error(file: str, offset: int, problem: str) -> PartitaError:
+    return PartitaError(f"{file}, block at byte {offset:,}: {problem}")
 
 
 class Cursor:
@@ -73,18 +78,38 @@ class Cursor:
             raise self.record.error("it is longer than its own counts say")
 
 
-def read_records(parts: list[Part], data_type: str) -> Iterator[Record]:
-    for part in parts:
+def read_records(spans: Iterable[Span], data_type: str) -> Iterator[Record]:
+    """A record belongs to the span that holds the last sync mark before it."""
+    for span in spans:
+        part = span.part
         with part.open() as stream:
             value_class, sync = _read_header(part, stream, data_type)
+            if not span.is_exact and not _seek_mark(stream, span, _SYNC_FOLLOWS + sync):
+                continue
+            offset = stream.tell()
             while marker := stream.read(4):
-                offset = stream.tell() - len(marker)
                 if marker == _SYNC_FOLLOWS:
                     if _take(part, stream, len(sync)) != sync:
                         raise PartitaError(f"{part.name} is damaged at byte {offset:,}")
+                    if offset >= span.stop:
+                        break
+                    offset += 4 + len(sync)
                     continue
                 size, _ = struct.unpack(">II", marker + _take(part, stream, 8 - len(marker)))
                 yield Record(part, offset, value_class, _take(part, stream, size))
+                offset += 8 + size
+
+
+def _seek_mark(stream: BufferedIOBase, span: Span, mark: bytes) -> bool:
+    """Go to the first mark that starts in the span, if there is one."""
+    start, window = stream.seek(max(span.start, stream.tell())), b""
+    while start < span.stop and (more := stream.read(_SEARCHED_AT_ONCE)):
+        window += more
+        if (found := window.find(mark)) >= 0:
+            return stream.seek(start + found) < span.stop
+        passed = max(0, len(window) - len(mark))
+        start, window = start + passed, window[passed:]
+    return False
 
 
 def _take(part: Part, stream: BufferedIOBase, size: int) -> bytes:
@@ -109,12 +134,15 @@ def _read_header(part: Part, stream: BufferedIOBase, data_type: str) -> tuple[st
 
 
 class RecordWriter:
-    def __init__(self, stream: BufferedIOBase, name: str, key_class: str, value_class: str) -> None:
+    """Without `classes`, those of the keys and the values, it continues a file."""
+
+    def __init__(self, stream: BufferedIOBase, name: str, classes: tuple[str, str] | None) -> None:
         self._stream = stream
         self._name = name
-        self._since_sync = 0
-        classes = b"".join(bytes([len(text)]) + text.encode() for text in (key_class, value_class))
-        stream.write(_MAGIC + classes + bytes(6) + _SYNC)
+        self._since_sync = 0 if classes else _SYNC_INTERVAL
+        if classes:
+            names = b"".join(bytes([len(text)]) + text.encode() for text in classes)
+            stream.write(_MAGIC + names + bytes(6) + _SYNC)
 
     def append(self, key: bytes, *value: bytes | NDArray[Any]) -> None:
         pieces = [piece if isinstance(piece, bytes) else piece.ravel().view(np.uint8).data for piece in value]

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
-from partita.io.arrow import Array, to_mask, to_rows
+from partita.io.arrow import Array, to_arrow, to_mask, to_rows
 from partita.io.csv.layout import Layout
-from partita.io.csv.records import Record, split_records, unpadded
+from partita.io.csv.records import Record, is_number, split_records, unpadded
 from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
 from partita.io.options import Options
 from partita.io.parts import Chunk, quoted
@@ -35,12 +35,15 @@ class Rows(NamedTuple):
     blank: NDArray[np.bool_]  # the rows whose fields are all empty
 
 
-class _Fields(NamedTuple):
+class Fields(NamedTuple):
     """Strings, column after column; null where the field is empty or one of `naStrings`."""
 
     strings: Array
     empty: NDArray[np.bool_]  # columns x rows
     blank: NDArray[np.bool_]
+
+    def column(self, index: int) -> Array:
+        return self.strings[index * len(self.blank) : (index + 1) * len(self.blank)]
 
 
 class ChunkParser:
@@ -50,14 +53,14 @@ class ChunkParser:
         self.fills = options.fill is not False and (
             options.described or bool(options.fill) or options.default is not None
         )
-        self._empty = (options.default or 0.0) if self.fills and "" not in options.naStrings else math.nan
+        self.empty = (options.default or 0.0) if self.fills and "" not in options.naStrings else math.nan
         self._sep = layout.sep.encode()
         self._delimiter = self._sep if len(self._sep) == 1 else _STAND_IN
         self._names = [str(index) for index in range(layout.width)]
         # Arrow has one kind of null, so a chunk with both empty and missing fields may need the strings.
         missing = [*MISSING_SPELLINGS, *options.naStrings]
-        self._nulls_are_empty = not math.isnan(self._empty) and not options.naStrings
-        if math.isnan(self._empty) and options.fill is not False:
+        self._nulls_are_empty = not math.isnan(self.empty) and not options.naStrings
+        if math.isnan(self.empty) and options.fill is not False:
             missing.append("")
         self._as_doubles = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.float64()),
@@ -77,28 +80,27 @@ class ChunkParser:
 
     def columns(self, chunk: Chunk, kinds: tuple[str, ...]) -> Rows:
         data = chunk.read()
-        fields = self._fields(chunk, data)
-        rows = len(fields.blank)
+        fields = self.fields(chunk, data)
         columns = []
         for index, kind in enumerate(kinds):
-            strings = fields.strings[index * rows : (index + 1) * rows]
+            strings = fields.column(index)
             try:
                 columns.append(self._column(strings, kind, fields.empty[index], fields.blank))
             except BadField as bad:
-                raise self._error(chunk, data, bad.index, index, bad.problem) from None
+                raise self.error(chunk, data, bad.index, index, bad.problem) from None
         return Rows(columns, fields.blank)
 
     def _column(self, strings: Array, kind: str, empty: NDArray[np.bool_], blank: NDArray[np.bool_]) -> Any:
         listed = to_mask(strings.is_null()) & ~empty
         if kind.startswith("FP"):
-            column = parse_column(strings, kind, self._empty, self.options.dec)
+            column = parse_column(strings, kind, self.empty, self.options.dec)
             column[listed] = np.nan
             return column
         # Types with no missing value refuse one, unless it is in an empty row, which is judged later.
-        unfit = listed | (empty & ~blank & math.isnan(self._empty))
+        unfit = listed | (empty & ~blank & math.isnan(self.empty))
         if kind != "STRING" and unfit.any():
             raise BadField(int(unfit.argmax()), f"{kind} has no missing value; set default=, or use FP64")
-        return parse_column(strings, kind, 0.0 if math.isnan(self._empty) else self._empty, self.options.dec)
+        return parse_column(strings, kind, 0.0 if math.isnan(self.empty) else self.empty, self.options.dec)
 
     def _parse(self, data: bytes, conversion: Any) -> Any:
         reading = arrow_csv.ReadOptions(
@@ -134,23 +136,30 @@ class ChunkParser:
         absent = np.isnan(values)
         if np.count_nonzero(absent) != nulls or (self.layout.width == 1 and b'"' in data):
             return None
-        return Rows(np.where(absent, self._empty, values), blank)
+        return Rows(np.where(absent, self.empty, values), blank)
 
     def _is_padded(self, data: bytes) -> bool:
         return any(blank in data for blank in (b" ", b"\t") if blank != self._sep)
 
     def _untidy_numbers(self, chunk: Chunk, data: bytes) -> Rows:
-        fields = self._fields(chunk, data)
-        rows = len(fields.blank)
+        fields = self.fields(chunk, data)
         try:
             values: Dense = parse_numbers(fields.strings, self.options.dec).reshape(fields.empty.shape)
-        except BadField as bad:
-            column, row = divmod(bad.index, rows)
-            raise self._error(chunk, data, row, column, bad.problem) from None
-        values[fields.empty] = self._empty
+        except BadField:
+            raise self._first_bad_number(chunk, data, fields) from None
+        values[fields.empty] = self.empty
         return Rows(values.T, fields.blank)
 
-    def _fields(self, chunk: Chunk, data: bytes) -> _Fields:
+    def _first_bad_number(self, chunk: Chunk, data: bytes, fields: Fields) -> PartitaError:
+        """In the file's order, so that the message does not depend on where the chunks are cut."""
+        by_row = np.arange(fields.empty.size).reshape(fields.empty.shape).T.ravel()
+        try:
+            parse_numbers(fields.strings.take(to_arrow(by_row)), self.options.dec)
+        except BadField as bad:
+            return self.error(chunk, data, *divmod(bad.index, self.layout.width), bad.problem)
+        raise AssertionError("the order of the fields cannot matter")
+
+    def fields(self, chunk: Chunk, data: bytes) -> Fields:
         if not data.isascii():
             chunk.decoded(data)
         width = self.layout.width
@@ -175,8 +184,8 @@ class ChunkParser:
         blank = bare if width == 1 else np.logical_and.reduce(by_column)
         if self.options.fill is False and "" not in self.options.naStrings and (by_column & ~blank).any():
             row, column = np.argwhere((by_column & ~blank).T)[0]
-            raise self._error(chunk, data, int(row), int(column), "the field is empty, and fill=FALSE")
-        return _Fields(without(strings, empty | listed), by_column, blank)
+            raise self.error(chunk, data, int(row), int(column), "the field is empty, and fill=FALSE")
+        return Fields(without(strings, empty | listed), by_column, blank)
 
     def _records(self, data: bytes) -> list[Record]:
         """The records that Arrow makes rows of."""
@@ -191,16 +200,16 @@ class ChunkParser:
             found = record.width(sep)
             last = record.masked.rsplit(self._sep, 1)[-1].lstrip()
             if last.startswith(b'"') and record.text[-len(last) :].count(b'"') % 2:
-                return self._error(chunk, data, row, found - 1, "a quote is never closed", advise=False)
+                return self.error(chunk, data, row, found - 1, "a quote is never closed", advise=False)
             if found != width:
                 problem = f"the row has {found} field{'s' * (found != 1)}, not {width}"
                 problem += f": {quoted(record.text.decode())}"
                 if row <= 1 and chunk.start == self.layout.starts[0]:
                     problem += "; if lines stand above the table, set skip="
-                return self._error(chunk, data, row, min(found, width), problem, advise=False)
+                return self.error(chunk, data, row, min(found, width), problem, advise=False)
         return PartitaError(f"{chunk.part.name}: {otherwise}")
 
-    def _error(
+    def error(
         self, chunk: Chunk, data: bytes, row: int, column: int, problem: str, advise: bool = True
     ) -> PartitaError:
         records = self._records(data)
@@ -222,27 +231,19 @@ class ChunkParser:
             return '; if the comma is a decimal mark, set dec=","; if it groups thousands, remove it'
         if _GROUPED.fullmatch(field):
             return "; save the numbers without thousands separators"
-        if self.options.dec == "," and _is_number(field):
+        if self.options.dec == "," and is_number(field):
             return '; it has a decimal point, but dec=","'
         for sep in " |;\t":
-            if sep in field and all(map(_is_number, filter(None, field.split(sep)))):
+            if sep in field and all(map(is_number, filter(None, field.split(sep)))):
                 return f"; if {sep!r} separates the fields, set sep="
         if _ACCOUNTING.fullmatch(field):
             return "; if it is negative, save it with a leading minus sign"
         if is_first and not self.options.header:
             if len(fields) > 1 and not column and not any(fields[1:]):
                 return "; if it is a title, set skip= to the number of lines above the table"
-            if not any(map(_is_number, fields)):
+            if not any(map(is_number, fields)):
                 return "; if this row names the columns, set header=TRUE"
             return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
-        if is_first and not any(map(_is_number, fields)):
+        if is_first and not any(map(is_number, fields)):
             return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
         return '; if it means "missing", list it in naStrings; to keep text, read a frame of strings'
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Note
 from partita.io.csv.notes import note_records, parse_notes
-from partita.io.csv.records import COMMON_SEPARATORS, Record, split_records
+from partita.io.csv.records import COMMON_SEPARATORS, Record, is_number, split_records
+from partita.io.fields import MISSING_SPELLINGS
 from partita.io.options import Options
 from partita.io.parts import Part, count_line_ends, decoded, quoted
+from partita.io.resources import on_threads
 
 _HEAD_BYTES = 1 << 16
 _SAMPLE_ROWS = 50
@@ -49,7 +51,7 @@ class _Head:
 
 def find_layout(parts: list[Part], options: Options) -> Layout:
     heads = [_read_head(part, part.text_start(), options, options.skip or 0) for part in parts[:1]]
-    heads += [_read_head(part, part.text_start(), options) for part in parts[1:]]
+    heads += on_threads(lambda part: _read_head(part, part.text_start(), options), parts[1:])
     lead = next((index for index, head in enumerate(heads) if head.records), 0)  # Spark writes empty parts
     head, sep = heads[lead], options.sep
     declared = _SEPARATOR_LINE.fullmatch(head.records[0].text) if head.records else None
@@ -61,6 +63,8 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
     sep = sep or _find_separator(head, options)
     if sep == options.dec:
         raise PartitaError(f'{options.name}: dec="{sep}" cannot also separate the fields; set sep=')
+    if options.header is None and options.finds_header:
+        options = replace(options, header=_starts_with_header(head, sep, options))
     _check_title(head, sep, options)
 
     starts = [each.start for each in heads]
@@ -71,7 +75,7 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
         starts[lead] += header.stop
         sample = [record for record in head.records if record.start > header.start]
         for index, other in enumerate(heads[lead + 1 :], lead + 1):
-            repeats = _repeats_header(other, names, sep)
+            repeats = _repeats_header(other, names, sep, sample)
             starts[index] += other.records[0].stop if repeats else 0
             sample = sample or other.records[repeats:]
     width = sample[0].width(sep) if sample else len(names) if names else options.cols
@@ -127,12 +131,31 @@ def _find_separator(head: _Head, options: Options) -> str:
     return other if merit(other)[0] == len(records) and merit(other) >= merit(",") else ","
 
 
-def _repeats_header(head: _Head, names: list[str], sep: str) -> bool:
+def _texts(record: Record, sep: str, missing: tuple[str, ...] = ()) -> list[bool | None]:
+    """For each field, whether it is text rather than a number; None for a gap."""
+    gaps = ("", *MISSING_SPELLINGS, *missing)
+    return [None if field in gaps else not is_number(field.replace(",", ".")) for field in record.fields(sep)]
+
+
+def _starts_with_header(head: _Head, sep: str, options: Options) -> bool:
+    """It does, unless the first row has numbers, and text only in columns that hold more of it."""
+    first, *below = [_texts(record, sep, options.naStrings) for record in head.records] or [[]]
+    if True not in first or False not in first:
+        return False not in first and (True in first or not below)
+    return any(text and not any(row[j : j + 1] == [True] for row in below) for j, text in enumerate(first))
+
+
+def _repeats_header(head: _Head, names: list[str], sep: str, sample: list[Record]) -> bool:
     """Apache puts the header in the first part alone, Spark and Dask in every part."""
-    fields = head.records[0].fields(sep) if head.records else []
-    if fields != names and sorted(fields) == sorted(names):
+    if not head.records or (fields := head.records[0].fields(sep)) == names:
+        return bool(head.records)
+    if sorted(fields) == sorted(names):
         raise head.error(head.records[0], "this part has its columns in another order than the first part")
-    return fields == names
+    shared = {field for field in fields if field and not is_number(field)}.intersection(names)
+    has_numbers = all(False in _texts(record, sep) for record in sample[:3] or head.records[:1])
+    if 2 * len(shared) >= max(3, len(names)) or (has_numbers and all(_texts(head.records[0], sep))):
+        raise head.error(head.records[0], "this part names other columns than the first part")
+    return False
 
 
 def _check_title(head: _Head, sep: str, options: Options) -> None:

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partita.blocks.errors import PartitaError
 from partita.blocks.frames import DTYPES, Frame
 from partita.blocks.matrices import Dense
 from partita.io.csv.chunks import ChunkParser, Rows
-from partita.io.csv.layout import Layout, find_layout
+from partita.io.csv.gaps import Blanks, dropped_rows, may_drop_last_column
+from partita.io.csv.layout import find_layout
 from partita.io.options import Options
-from partita.io.parts import CHUNK_BYTES, Part
+from partita.io.parts import (
+    CHUNK_BYTES,
+    Part,
+    Span,
+    Spread,
+    chunks_of,
+    count_line_ends,
+    cut_spans,
+    likely_count,
+)
+from partita.io.reading import RowReader
 from partita.io.resources import check_fits, on_threads
 
 # Arrow has a cost for each column of each chunk, so a wide file gets larger chunks.
@@ -22,30 +32,74 @@ _BYTES_PER_COLUMN = 4 << 10
 _LARGEST_CHUNK = 64 << 20
 
 
-def read_matrix(parts: list[Part], options: Options) -> Dense:
-    layout = _checked_layout(parts, options)
-    if not layout.width:
-        return np.empty((options.rows or 0, 0))
-    parser = ChunkParser(layout, options)
-    size = min(max(CHUNK_BYTES, layout.width * _BYTES_PER_COLUMN), _LARGEST_CHUNK)
-    chunks = (c for part, start in zip(parts, layout.starts, strict=True) for c in part.chunks(start, size))
-    text_bytes = sum(part.size for part in parts)
-    matrix, blank = _gathered(on_threads(parser.numbers, chunks), layout.width, text_bytes / size)
-    kept = _kept_rows(blank, parser)
-    if not kept.all():
-        matrix = matrix[kept]
-    if _may_drop_last_column(parser) and np.isnan(matrix[:, -1]).all():
-        matrix = matrix[:, :-1].copy()
-    options.check_shape(matrix.shape)
-    return matrix
+class Gaps(NamedTuple):
+    """The empty rows of a partition, and whether its last column is empty. As a change: what to drop."""
+
+    rows: Blanks
+    last_column: bool
 
 
-def _gathered(pieces: Iterator[Rows], width: int, expected_pieces: float) -> Rows:
+class CsvReader(RowReader):
+    def __init__(self, parts: list[Part], options: Options) -> None:
+        super().__init__(parts, options)
+        self.layout = find_layout(parts, options)
+        self.shape = max(options.rows or 0, 100), self.layout.width  # a column itself takes room
+
+    def likely_bytes(self) -> float:
+        return 8 * self.layout.width * likely_count(self.parts, self.layout.starts, count_line_ends)
+
+    def pieces(self, count: int, spread: Spread) -> list[Span]:
+        return cut_spans(self.parts, self.layout.starts, count, spread)
+
+    def parser(self) -> ChunkParser:
+        return ChunkParser(self.layout, self.options)
+
+    def names(self, width: int) -> list[str]:
+        given = [*(self.layout.names or ()), *[""] * width]
+        return [given[index] or f"C{index + 1}" for index in range(width)]
+
+    def dropped(self, gaps: Sequence[Gaps]) -> list[Gaps]:
+        rows = dropped_rows([each.rows for each in gaps], self.parser())
+        last_column = all(each.last_column for each in gaps)
+        self.options.check_shape((sum(blanks.kept() for blanks in rows), self.layout.width - last_column))
+        return [Gaps(blanks, last_column) for blanks in rows]
+
+
+class _MatrixReader(CsvReader):
+    def read(self, pieces: Sequence[Span]) -> tuple[Dense, Gaps]:
+        width = self.layout.width
+        if not width:
+            return np.empty((0, 0)), Gaps(Blanks(0), False)
+        parser = self.parser()
+        size = min(max(CHUNK_BYTES, width * _BYTES_PER_COLUMN), _LARGEST_CHUNK)
+        text_bytes = sum(min(span.stop, span.part.size) - span.start for span in pieces)
+        matrix, blanks = _gathered(
+            on_threads(parser.numbers, chunks_of(pieces, size)), width, text_bytes / size
+        )
+        return matrix, Gaps(blanks, may_drop_last_column(parser) and bool(np.isnan(matrix[:, -1]).all()))
+
+    def settle(self, notes: Sequence[Gaps]) -> Sequence[Gaps | None]:
+        if not self.layout.width:  # only the stated size tells the rows
+            return [Gaps(Blanks(self.options.rows or 0), False), *[None] * (len(notes) - 1)]
+        return [
+            gaps if gaps.last_column or gaps.rows.bits is not None else None for gaps in self.dropped(notes)
+        ]
+
+    def finish(self, value: Dense, change: Gaps) -> Dense:
+        if not self.layout.width:
+            return np.empty((change.rows.rows, 0))
+        return value[~change.rows.mask(), : self.layout.width - change.last_column]
+
+
+plan_matrix = _MatrixReader
+
+
+def _gathered(pieces: Iterator[Rows], width: int, expected_pieces: float) -> tuple[Dense, Blanks]:
     """Copy each piece into one matrix as it arrives, so that the numbers are never held twice.
 
     The matrix starts at the size that the first piece suggests. Rows left untouched take no memory.
     """
-    matrix, filled, blanks = np.empty((0, width)), 0, [np.zeros(0, dtype=bool)]
+    matrix, filled, blanks = np.empty((0, width)), 0, []
     for values, blank in pieces:
         needed = filled + len(values)
         if not filled:
@@ -56,21 +110,21 @@ def _gathered(pieces: Iterator[Rows], width: int, expected_pieces: float) -> Row
         filled = needed
         blanks.append(blank)
     matrix.resize((filled, width), refcheck=False)
-    return Rows(matrix, np.concatenate(blanks))
+    return matrix, Blanks.of(blanks)
 
 
 def read_frame(parts: list[Part], options: Options) -> Frame:
-    layout = _checked_layout(parts, options)
-    if not layout.width:
+    reader = _MatrixReader(parts, options)
+    check_fits(options.name, reader.shape)
+    layout = reader.layout
+    if not (width := layout.width):
         return Frame([], rows=options.rows or 0)
-    parser = ChunkParser(layout, options)
-    width = layout.width
-    may_drop = _may_drop_last_column(parser) and len(options.schema or ()) != width
+    parser = reader.parser()
+    may_drop = may_drop_last_column(parser) and len(options.schema or ()) != width
     kinds = (*options.column_types(width - 1), "STRING") if may_drop else options.column_types(width)
-    # Quoted text may hold line ends, so a part cannot be cut at them.
-    chunks = (part.rest(start) for part, start in zip(parts, layout.starts, strict=True))
-    pieces = [parser.columns(chunk, kinds) for chunk in chunks]
-    kept = _kept_rows(np.concatenate([piece.blank for piece in pieces]), parser, kinds)
+    pieces = [parser.columns(span.whole(), kinds) for span in reader.pieces(1, map)]
+    (dropped,) = dropped_rows([Blanks.of([piece.blank for piece in pieces])], parser, kinds)
+    kept = ~dropped.mask()
     columns: list[NDArray[Any]] = [
         np.concatenate([piece.values[index] for piece in pieces], dtype=DTYPES[kind])[kept]
         for index, kind in enumerate(kinds)
@@ -79,46 +133,4 @@ def read_frame(parts: list[Part], options: Options) -> Frame:
         columns.pop()
     options.column_types(len(columns))
     options.check_shape((len(columns[0]), len(columns)))
-    names = [*(layout.names or ()), *[""] * width]
-    names = [names[index] or f"C{index + 1}" for index in range(len(columns))]
-    return Frame(columns, names, notes=layout.notes)
-
-
-def _checked_layout(parts: list[Part], options: Options) -> Layout:
-    layout = find_layout(parts, options)
-    check_fits(options.name, (max(options.rows or 0, 100), layout.width))  # a column itself takes room
-    return layout
-
-
-def _may_drop_last_column(parser: ChunkParser) -> bool:
-    """A separator at the end of every line makes no column, unless empty fields are known to be data."""
-    layout, options = parser.layout, parser.options
-    return layout.ends_in_separator and not parser.fills and options.cols != layout.width
-
-
-def _kept_rows(blank: NDArray[np.bool_], parser: ChunkParser, kinds: Sequence[str] = ()) -> NDArray[np.bool_]:
-    """The rows that are data: all but the empty ones that spreadsheets leave at the end.
-
-    A stated size, or `fill`, says otherwise. `kinds` are a frame's column types.
-    """
-    kept, options = ~blank, parser.options
-    with_values = int(np.count_nonzero(kept))
-    if options.rows == with_values or not blank.any():
-        return kept
-    through_last_value = len(kept) - int(kept[::-1].argmax()) if with_values else 0
-    is_one_column = parser.layout.width == 1
-    if options.rows is None and parser.fills and not is_one_column:
-        return np.ones_like(kept)
-    count = max(options.rows or 0, through_last_value)
-    kept[:count] = True
-    if not blank[:count].any() or parser.fills:
-        return kept
-    place = f"{options.name}: row {int(blank.argmax()) + 1:,} of the data is empty"
-    skipping = f"set rows={with_values} to skip such rows"
-    if options.fill is False and "" not in options.naStrings:
-        raise PartitaError(f"{place}, and fill=FALSE; {skipping}")
-    if unfit := [kind for kind in kinds if not kind.startswith(("FP", "STRING"))]:
-        raise PartitaError(f"{place}, and {unfit[0]} has no missing value; set default=, or {skipping}")
-    if is_one_column and options.rows is None:  # a stray line end, or how a spreadsheet saves a missing value
-        raise PartitaError(f"{place}; {skipping}, or rows={count} to read them as missing values")
-    return kept
+    return Frame(columns, reader.names(len(columns)), notes=layout.notes)

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 COMMON_SEPARATORS = (",", ";", "\t")
-_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+'
+QUOTED = rb'"[^"]*+(?:""[^"]*+)*+'
 
 
 class Record(NamedTuple):
@@ -40,7 +40,7 @@ def split_records(data: bytes, separators: tuple[str, ...], limit: int | None = 
     opening = rb"(?<![^" + before + rb"\r\n])( *+)"
     masked = data
     if b'"' in data:
-        masked = re.sub(opening + b"(" + _QUOTED + b'"?)', lambda m: m[1] + b'"' * len(m[2]), data)
+        masked = re.sub(opening + b"(" + QUOTED + b'"?)', lambda m: m[1] + b'"' * len(m[2]), data)
     records, start = [], 0
     for line in masked.splitlines(keepends=True)[:limit]:
         content = line.rstrip(b"\r\n")
@@ -56,6 +56,14 @@ def unpadded(data: bytes, sep: bytes) -> bytes:
     if data.strip(blanks) == data and not any(pair in data for pair in pairs):
         return data
     inside, blank = b"[^" + re.escape(sep) + rb"\r\n]", b"[" + blanks + b"]"
-    leading = b"(?<!" + inside + b")(?:" + blank + b"*+(" + _QUOTED + b'")|' + blank + b"++)"
+    leading = b"(?<!" + inside + b")(?:" + blank + b"*+(" + QUOTED + b'")|' + blank + b"++)"
     trailing = b"(?<!" + blank + b")" + blank + b"++(?!" + inside + b")"
     return re.sub(leading + b"|" + trailing, rb"\1" if b'"' in data else b"", data)
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -7,55 +7,86 @@ from io import BufferedIOBase
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Frame
+from partita.blocks.frames import Frame, default_names
 from partita.blocks.matrices import Block, to_dense
 from partita.io.arrow import Array, string, strings, to_arrow
-from partita.io.batches import row_batches
+from partita.io.batches import Band, dense_batches, row_batches
 from partita.io.csv.notes import note_fields
 from partita.io.fields import joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
+from partita.io.parts import quoted
 from partita.io.resources import on_threads
 
 _PART_OF_A_NUMBER = re.compile(r"[0-9A-Za-z.+-]")
 
 
-def write_matrix(block: Block, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    rows, cols = block.shape
-    sep = _separator(options)
+def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    cols, sep = options.cols or 0, _separator(options)
 
-    def lines(batch: slice) -> bytes:
-        values = to_dense(block[batch]).ravel()
+    def lines(batch: tuple[int, Block]) -> bytes:
+        _, block = batch
+        values = to_dense(block).ravel()
         fields = spell(values)
         if options.sparse:
             fields = pc.if_else(to_arrow(values == 0), string(""), fields)
-        return line_bytes(joined_runs(fields, np.arange(batch.stop - batch.start + 1) * cols, sep))
+        return line_bytes(joined_runs(fields, np.arange(block.shape[0] + 1) * cols, sep))
 
-    if options.header:
-        stream.write(sep.join(f"C{j + 1}" for j in range(cols)).encode() + b"\n")
-    stream.writelines(on_threads(lines, row_batches((rows, cols))))
-    return {"header": options.header, "sep": sep}
+    if options.header and band.announced is not None:
+        stream.write(sep.join(default_names(cols)).encode() + b"\n")
+    stream.writelines(on_threads(lines, band.batches(dense_batches)))
+    return {"header": bool(options.header), "sep": sep}
 
 
 def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
     sep = _separator(options)
 
-    def lines(batch: slice) -> bytes:
-        columns = [
-            _quoted(spell(c[batch]), sep) if c.dtype == object else spell(c[batch]) for c in frame.columns
-        ]
-        if len(columns) == 1:  # other readers would skip a blank line
-            columns = [pc.coalesce(columns[0], string('""'))]
-        return line_bytes(joined(columns, sep))
+    def fields(column: Any) -> Array:
+        return _quoted(spell(column), sep) if column.dtype == object else spell(column)
 
     if frame.columns:
         above = [frame.names] if options.header else []
-        for fields in above + (note_fields(frame.notes) if frame.notes else []):
-            stream.write(sep.join(_quoted(strings(fields), sep).to_pylist()).encode() + b"\n")
-        stream.writelines(map(lines, row_batches(frame.shape)))
-    return {"header": options.header, "sep": sep}
+        for names in above + (note_fields(frame.notes) if frame.notes else []):
+            stream.write(_line(names, sep))
+        for batch in row_batches(frame.shape):
+            stream.write(_lines([fields(column[batch]) for column in frame.columns], sep))
+    return {"header": bool(options.header), "sep": sep}
+
+
+def write_table(table: Any, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
+    """With a header, unless the options say otherwise."""
+    sep = _separator(options)
+
+    def fields(name: str, column: Array) -> Array:
+        try:
+            text = column.cast(pa.large_string()).combine_chunks()
+        except pa.ArrowException:
+            problem = f"CSV cannot hold column {quoted(name)}, of type {column.type}; use Parquet"
+            raise PartitaError(f"{options.name}: {problem}") from None
+        return (
+            text
+            if pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+            else _quoted(text, sep)
+        )
+
+    if table.num_columns:
+        stream.write(b"" if options.header is False else _line(table.column_names, sep))
+        for batch in row_batches(table.shape):
+            stream.write(_lines(list(map(fields, table.column_names, table[batch].columns)), sep))
+    return {}
+
+
+def _line(names: list[str], sep: str) -> bytes:
+    return sep.join(_quoted(strings(names), sep).to_pylist()).encode() + b"\n"
+
+
+def _lines(columns: list[Array], sep: str) -> bytes:
+    if len(columns) == 1:  # other readers would skip a blank line
+        columns = [pc.coalesce(columns[0], string('""'))]
+    return line_bytes(joined(columns, sep))
 
 
 def _separator(options: Options) -> str:

@@ -2,29 +2,48 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from partita.algebra import Matrix, handle, is_matrix
 from partita.blocks.frames import Frame
-from partita.blocks.matrices import Block
 from partita.language.builtins.registry import builtin
 from partita.language.values import Scalar, ValueList
 
+if TYPE_CHECKING:
+    from partita.language.session import Session
 
-def _plain(options: dict[str, Scalar | ValueList]) -> dict[str, Any]:
-    return {key: value.items if isinstance(value, ValueList) else value for key, value in options.items()}
+
+def _plain(value: Any, keeps_names: bool) -> Any:
+    if not isinstance(value, ValueList):
+        return value
+    items = [_plain(item, keeps_names) for item in value.items]
+    return (
+        dict(zip(value.names or (), items, strict=True))
+        if keeps_names and (value.names or not items)
+        else items
+    )
+
+
+def _options(given: dict[str, Scalar | ValueList]) -> dict[str, Any]:
+    return {key: _plain(value, key == "storage_options") for key, value in given.items()}
 
 
 @builtin("read")
-def read(path: str, /, **options: Scalar | ValueList) -> Block | Frame | Scalar:
+def read(session: Session, path: str, /, **options: Scalar | ValueList) -> Matrix | Frame | Scalar:
     """The matrix, frame or scalar in a file; its .mtd, its extension or `format` gives the format."""
-    from partita import io
+    from partita.dataset.files import read_value
 
-    return io.read(path, **_plain(options))
+    value: Any = read_value(session.algebra.runtime, path, **_options(options))
+    return value if isinstance(value, Frame | int | float | str) else handle(value)
 
 
 @builtin("write")
-def write(x: Block | Frame | Scalar, path: str, /, **options: Scalar) -> None:
+def write(session: Session, x: Matrix | Frame | Scalar, path: str, /, **options: Scalar | ValueList) -> None:
     """Replace a file and its .mtd; the options include `format`, `header`, `sep` and `sparse`."""
-    from partita import io
+    from partita.dataset.files import write_value
 
-    io.write(x, path, **options)
+    algebra = session.algebra
+    value: Any = x
+    if is_matrix(value):
+        value = algebra.node(value).value if algebra.lives_on_engine(value) else algebra.local(value)
+    write_value(value, path, **_options(options))

@@ -1,0 +1,68 @@
+"""The types of a table's columns. What parts of a column show combines to the same type in any split."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from partita.io.arrow import ARROW_TYPES, Array, to_mask, with_nulls
+from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, without
+
+UNKNOWN = "UNKNOWN"  # only gaps
+CODE = "CODE"  # digits that an integer would not keep, such as 007: text, unless fractions stand beside them
+_NUMBERS = ("INT64", CODE, "FP64")
+_GAPS = (*MISSING_SPELLINGS, "nan", "NaN")
+_TRIED_FIRST = 64
+
+
+def _all_match(fields: Array, pattern: str) -> bool:
+    tried = (fields[:_TRIED_FIRST], fields)
+    return all(pc.all(pc.match_substring_regex(some, pattern)).as_py() is not False for some in tried)
+
+
+def typed(fields: Array, kind: str, decimal_mark: str) -> Array:
+    """A column of one of a frame's types, in which a gap is null."""
+    if kind == "STRING":
+        return fields
+    present = without(fields, is_among(fields, _GAPS))
+    if kind.startswith("INT"):
+        with suppress(pa.ArrowInvalid):
+            if _all_match(present, r"^[-+]?[0-9]+$"):
+                return pc.ascii_ltrim(present, "+").cast(ARROW_TYPES[kind])
+    return with_nulls(parse_column(present, kind, 0.0, decimal_mark), to_mask(present.is_null()))
+
+
+def inferred(fields: Array, decimal_mark: str) -> tuple[str, Array]:
+    """The narrowest kind that holds the fields, and their values."""
+    present = without(fields, is_among(fields, _GAPS))
+    if present.null_count == len(present):
+        return UNKNOWN, pa.nulls(len(fields))
+    if _all_match(present, r"^[-+]?(0|[1-9][0-9]*)$"):
+        with suppress(pa.ArrowInvalid):
+            return "INT64", pc.ascii_ltrim(present, "+").cast(pa.int64())
+    if _all_match(present, r"^[-+]?[0-9]+$"):
+        return CODE, pa.concat_arrays([fields])
+    kind = "BOOLEAN" if _all_match(present, "(?i)^(true|false)$") else "FP64"
+    try:
+        typed(present[:_TRIED_FIRST], kind, decimal_mark)
+        return kind, typed(present, kind, decimal_mark)
+    except BadField:
+        return "STRING", pa.concat_arrays([fields])
+
+
+def agreed(kinds: Iterable[str]) -> str:
+    """The frame's type for a column whose parts showed these kinds."""
+    known = set(kinds) - {UNKNOWN} or {"FP64"}
+    if known <= set(_NUMBERS):
+        known = {max(known, key=_NUMBERS.index)}
+    return known.pop() if len(known) == 1 and CODE not in known else "STRING"
+
+
+def can_be_cast(found: str, kind: str) -> bool:
+    """Whether the values are enough to make a column of `kind`, or the text is needed again."""
+    if kind == "STRING":
+        return found in (CODE, "STRING")
+    return found in (kind, UNKNOWN, "INT64")
