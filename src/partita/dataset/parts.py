@@ -152,7 +152,12 @@ def run_pass(
         Parts(engine, count, Lineage(name, None if engine.is_local else step, True)) for name in step.names
     ]
     groups = groups_of(count, engine.slots)
-    replies = drive(engine, step, groups, merge)
+    try:
+        replies = drive(engine, step, groups, merge)
+    except BaseException:
+        for name in step.names:  # now, since a traceback that someone keeps would keep the handles
+            engine.discard(name)
+        raise
     result: Any = [partial for reply in replies for partial in reply.partials]
     if merge is not None:
         runs = [run for slot in sorted(groups) for run in groups[slot]]
