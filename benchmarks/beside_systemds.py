@@ -73,7 +73,7 @@ def run(case: Case, command: Sequence[object], work: Path) -> Run:
     data = f"{folder_of(case.inputs, work / 'inputs')}/" if case.inputs else ""
     script = work / case.script if "/" in case.script else SCRIPTS / case.script
     arguments = [argument.replace("@", data) for argument in case.arguments.split()]
-    process = run_process([*command, "-f", script, "-nvargs", *arguments], cwd=work)
+    process = run_process([*command, "-f", script, "-nvargs", *arguments], not case.stops, cwd=work)
 
     def printed(pattern: str) -> float:
         if not (found := re.findall(pattern, process.output)):

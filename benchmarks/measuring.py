@@ -42,11 +42,11 @@ class Process(NamedTuple):
     output: str
 
 
-def run_process(command: Sequence[object], **options: Any) -> Process:
+def run_process(command: Sequence[object], check: bool = True, **options: Any) -> Process:
     with tempfile.NamedTemporaryFile("r") as figures:
         launcher = [sys.executable, "-S", "-c", _LAUNCHER, figures.name, *map(str, command)]
         done = subprocess.run(launcher, capture_output=True, text=True, **options)
-        if done.returncode:
+        if done.returncode and check:
             raise RuntimeError(f"{command} failed:\n{done.stdout[-1500:]}\n{done.stderr[-1500:]}")
         seconds, peak = figures.read().split()
     return Process(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), done.stdout)

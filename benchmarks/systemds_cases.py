@@ -22,6 +22,7 @@ class Case(NamedTuple):
     scans: Callable[[str], float] | None = None
     result: str = r"result (\S+)"
     tolerance: float = 1e-6
+    stops: bool = False
 
 
 def _inner_steps(pattern: str) -> Callable[[str], float]:
@@ -65,11 +66,12 @@ NAMED = [
         "Kmeans, k = 20, 20 steps, 1e6 x 20",
         "algorithms/Kmeans.dml",
         inputs.clusters,
-        "X=@X C=C k=20 runs=1 maxi=20 tol=-1 fmt=binary",
+        "X=@X C=C k=20 runs=1 maxi=20 tol=0 fmt=binary",
         6,
         _times(20),
         r"Centroid WCSS = ([^;\s]+)",
         0.03,
+        stops=True,  # equal work from different random starts needs `maxi`, at which the script calls stop()
     ),
     Case(
         "LinearRegCG, 20 steps, 1e6 x 1e4, 0.2%",

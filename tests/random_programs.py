@@ -146,7 +146,7 @@ class Program:
 
     def extent(self, beside):
         """A dimension that keeps a matrix of a sensible size."""
-        short = beside == self.rows or self.random.random() < 0.3
+        short = beside == self.rows or beside > max(self.widths) + 2 or self.random.random() < 0.3
         return self.random.choice([*self.widths, 1]) if short else self.rows
 
     def shape(self):
@@ -190,7 +190,7 @@ class Program:
         name, argument = self.fresh("f"), self.matrix(shape, 1)
         body = self.unary(Expression("A", "A", argument.bound), exact=False)
         self.emit(
-            f"{name} = function(matrix[double] A) return (matrix[double] B) {{ B = {body.dml} + colSums(A) }}",
+            f"{name} = function(matrix[double] A) return (matrix[double] B) {{B = {body.dml} + colSums(A)}}",
             f"{name} = lambda A: {body.numpy} + A.sum(0)",
         )
         self.define(
@@ -269,6 +269,7 @@ class Program:
             return self.leaf(shape, exact)
         forms = [self.cells, self.cells, self.cells, self.function, self.multiplied, self.multiplied]
         forms += [self.transposed, self.generated, self.joined, self.sliced, self.chosen]
+        forms += [self.masked] * 2 * self.sparse
         forms += [self.summarised] * 4 * (1 in shape)
         result = self.random.choice(forms)(shape, depth, exact)
         return result if result.exact or not exact else self.leaf(shape, exact)
@@ -309,6 +310,17 @@ class Program:
         self.random.shuffle(parts)
         return combine(dml, numpy, parts, bound)
 
+    def masked(self, shape, depth, exact):
+        """A matrix that is often sparse, times or over a function of a product."""
+        mask, product = self.unary(self.leaf(shape, exact), exact), self.multiplied(shape, depth, exact)
+        if exact or self.random.random() < 0.7:
+            other = self.unary(product, exact)
+            return combine("({} * {})", "({} * {})", [mask, other], mask.bound * other.bound)
+        inner = self.extent(max(shape))
+        factors = self.leaf((shape[0], inner), exact), self.leaf((inner, shape[1]), exact)
+        forms = "({} / (abs({}) %*% abs({}) + 1))", "({} / (product(abs({}), abs({})) + 1))"
+        return combine(*forms, [mask, *factors], INEXACT)
+
     def chosen(self, shape, depth, exact):
         parts = [
             self.matrix(shape, depth - 1, True),
@@ -345,7 +357,8 @@ class Program:
         if shape[axis] == 1:
             return self.leaf(shape, exact)
         sizes = [first := self.random.choice([1, shape[axis] // 2, shape[axis] - 1]), shape[axis] - first]
-        parts = [self.matrix((shape[0], n) if axis else (n, shape[1]), depth - 1, exact) for n in sizes]
+        part = self.random.choice([self.matrix, self.transposed])
+        parts = [part((shape[0], n) if axis else (n, shape[1]), depth - 1, exact) for n in sizes]
         bound = max(part.bound for part in parts)
         return combine("rc"[axis] + "bind({}, {})", f"np.concatenate([{{}}, {{}}], {axis})", parts, bound)
 
@@ -376,7 +389,7 @@ class Program:
 
 
 def check(program, results):
-    """Compare the outputs, and return how many cells were stable enough to compare, and how many there are."""
+    """Compare the outputs. Gives how many cells were stable enough to compare, and how many there are."""
     expected, *shaken = (program.expected(seed) for seed in (None, 1, 2))
     compared = cells = 0
     for name, want in expected.items():

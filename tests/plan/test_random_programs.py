@@ -4,13 +4,17 @@ import os
 import platform
 
 import pytest
+from mock_cluster import MockCluster
 from random_programs import Program, check
 
 from partita import MLContext, dml
 from partita.blocks import matrices
 from partita.dataset import passes
 from partita.dataset.runtime import LAZY_CELLS, Runtime
+from partita.engines.local import Local
+from partita.engines.threads import Threads
 from partita.kernels import jit
+from partita.kernels.ir import Target
 from partita.plan import lowering, report
 from partita.plan.rewriting import RULES
 
@@ -84,14 +88,45 @@ def test_sparse(small_partitions, monkeypatch, native, count):
     run_all(small_cases(40_000, count, sparse=True, native=native))
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("place", ["threads", "spilled", "losing workers"])
+def test_on_an_engine(monkeypatch, place, sparse):
+    monkeypatch.setattr(matrices, "SPARSE_FROM_CELLS", 20)
+    monkeypatch.setattr(matrices, "SPARSE_BELOW_DENSITY", 0.4)
+
+    def cases():
+        for seed, program, usual in small_cases(70_000, 40, sparse):
+            engines = {
+                "spilled": Local(Threads(2), 0),
+                "losing workers": MockCluster(2 + seed % 2, 0.15, seed),
+            }
+            settings = {"driver_bytes": (0, 0, 400)[seed % 3], "partition_bytes": (3000, 20_000)[seed % 2]}
+            native = seed % 4 == 0
+            yield (
+                seed,
+                program,
+                Runtime(engines.get(place), lazy_cells=usual.lazy_cells, native=native, **settings),
+            )
+
+    run_all(cases())
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")
-@pytest.mark.parametrize("processor", ["x86-64", "haswell"])
-def test_narrower_processors(small_partitions, monkeypatch, processor):
+@pytest.mark.parametrize(
+    ("processor", "target"),
+    [("x86-64", Target(4, 16)), ("haswell", Target(4, 16)), ("haswell", Target(8, 32))],
+)
+def test_other_processors(small_partitions, monkeypatch, processor, target):
+    """LLVM splits vectors that are too wide, so any of these can run the code that AVX-512 gets."""
+    monkeypatch.setattr(matrices, "SPARSE_FROM_CELLS", 20)
+    monkeypatch.setattr(matrices, "SPARSE_BELOW_DENSITY", 0.4)
     if processor == "haswell" and not jit.llvm.get_host_cpu_features()["avx2"]:
         pytest.skip("this processor cannot run the code")
     compiler = jit.Compiler(processor, "")
+    compiler.target = target
     monkeypatch.setattr(jit, "host_compiler", lambda: compiler)
-    run_all(small_cases(50_000, 25))
+    run_all(small_cases(50_000, 20))
+    run_all(small_cases(55_000, 10, sparse=True))
     assert compiler.kernels > 0
 
 

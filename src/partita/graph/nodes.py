@@ -170,7 +170,8 @@ class Node:
         self.settled = True
         self.fallback = self.pattern = None
         self.sources = frozenset([self.key]) if self.large else _NO_SOURCES
-        if self.op is not TRANSPOSE:  # rules still fold a stored transpose, and its input costs nothing
+        # Rules still fold a stored transpose, unless that would bring back a sparse row for a dense column.
+        if self.op is not TRANSPOSE or self.is_sparse != self.inputs[0].is_sparse:
             self.op, self.inputs, self.parameters = SAME, (), ()
 
 

@@ -60,6 +60,12 @@ class Product(Operation):
             return sparse_kernels.product(tile.index_size, tile.has_zeros, factor.cols, target)
         return products.product(factor.rows, factor.cols, target)
 
+    def on_tile(self, inputs: Sequence[Block], first_row: int, rows: int, *parameters: Any) -> Block:
+        """BLAS rounds a row differently in tiles of other heights, and a node must have one value."""
+        if all(isinstance(block, np.ndarray) for block in inputs):
+            return np.einsum("ij,jk->ik", *inputs)
+        return self.sparse(inputs)
+
     def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
         return sparse.product(*blocks)
 

@@ -46,7 +46,7 @@ def transpose_of_constant(node: Node, build: Builder) -> Node | None:
 def cells_before_transpose(node: Node, build: Builder) -> Node | None:
     """f(t(X), t(Y)) -> t(f(X, Y))"""
     large = [operand for operand in node.inputs if operand.large and operand.size > 1]
-    if not large or not all(map(_is_flipped, large)) or any(operand.is_sparse for operand in large):
+    if not large or not all(map(_is_flipped, large)) or any(x.is_sparse for x in node.inputs):
         return None
     return build(TRANSPOSE, build(node.op, *(_flip(operand, build) for operand in node.inputs)))
 
@@ -88,6 +88,6 @@ def transpose_folds_into_product(node: Node, build: Builder) -> Node | None:
 def product_before_transpose(node: Node, build: Builder) -> Node | None:
     """W %*% t(X) -> t(X %*% t(W)), for a small W"""
     left, right = node.inputs
-    if left.large or not _is_flipped(right):
+    if left.large or left.is_sparse or not _is_flipped(right):
         return None
     return build(TRANSPOSE, build(MATMUL, right.inputs[0], _flip(left, build)))
