@@ -83,3 +83,18 @@ def test_a_systemml_frame(save):
     assert [c.tolist() for c in read("f.bin", data_type="frame").columns] == [[-7], [2.5], ["hi"], [True]]
     with pytest.raises(PartitaError, match='set data_type="frame"'):
         read("f.bin", rows=1, cols=4)
+
+
+@pytest.mark.parametrize(
+    ("entries", "expected"),
+    [
+        ((7, 1, 3, 2), {3: 2, 7: 1}),
+        ((3, 1, 3, 2), {3: 3}),
+        ((0, -0.0, 3, 2), {3: 2}),
+        ((0, 1, 1, 2), {0: 1, 1: 2}),
+    ],
+)
+def test_a_sparse_block_comes_out_sorted_and_without_zeros(save, entries, expected):
+    save("m.bin", matrix_file(block((1, 1), (1, 300_000), 2, "iiidid", 2, 2, *entries)))
+    found = read("m.bin", rows=1, cols=300_000, rows_in_block=300_000)
+    assert list(zip(found.indices, found.data, strict=True)) == list(expected.items())

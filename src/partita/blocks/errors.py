@@ -1,8 +1,16 @@
 """The error that users see, and the place in a script that it names."""
 
+import re
 from typing import NamedTuple
 
 _SHOWN_WIDTH = 160
+# The second group is a secret: a string with a name such as `secret` or `token`, or a URL's user or query.
+_SECRETS = (
+    r"""(?i)((?:key|secret|token|passw(?:or)?d|credential|connection_string|authorization)\w{0,30}"""
+    r"""\s*(?:=|<-)\s*["'])((?:[^"'\\]|\\.)*)""",
+    r"""(://)([^/"'\s]*)(?=@)""",
+    r"""(://[^?"'\s]{0,2000}\?)([^/"'\s]*=[^"'\s]*)""",
+)
 
 
 class Source:
@@ -28,7 +36,11 @@ class Position(NamedTuple):
 
     @property
     def text(self) -> str:
-        return self.source.lines[self.line - 1].rstrip()
+        """The line as messages and plans show it."""
+        line = self.source.lines[self.line - 1].rstrip()
+        for pattern in _SECRETS:
+            line = re.sub(pattern, lambda found: found[1] + "*" * len(found[2]), line)
+        return line
 
     def excerpt(self) -> str:
         """The line, cut to a readable width, with a caret under the column."""

@@ -105,7 +105,7 @@ class LocalPath(Location):
 
     @contextmanager
     def create(self) -> Iterator[BufferedIOBase]:
-        unfinished = self.path.with_name(f".{os.urandom(8).hex()}")
+        unfinished = self.path.with_name(f".unfinished-{os.urandom(8).hex()}")
         try:
             with unfinished.open("wb") as stream:
                 yield stream

@@ -106,7 +106,7 @@ class RemotePath(Location):
         if start >= stop:
             return b""
         with self.system() as system:
-            data = system.cat_file(self.path, start, stop)
+            data = system.cat_file(self.path, start=start, end=stop)
         if len(data) > stop - start:
             raise OSError(errno.EIO, "the server cannot send a part of a file")
         return data

@@ -18,7 +18,8 @@ from partita.blocks.errors import PartitaError
 from partita.io.locations import LocalPath, Location
 
 _PART = r"(\d+-[mr]-\d+|part-([mr]-)?\d+(-[\w-]+)?(\.\w+)*|_SUCCESS)"
-_PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc")
+# A worker that is killed while it writes leaves an unfinished file.
+_PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc|\.unfinished-[0-9a-f]+")
 
 # Makes a file or a folder at a place that nobody reads, and gives the bytes of the .mtd, or none.
 Fill = Callable[[Location], bytes]

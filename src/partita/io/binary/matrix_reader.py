@@ -115,7 +115,11 @@ def _sparse_band(blocks: list[Stored], top: int, shape: Shape) -> Block:
 
     from partita.io.binary.sparse_rows import csr_arrays
 
-    matrix = csr_array(csr_arrays(by_row, top, shape), shape=shape)
+    *arrays, is_canonical = csr_arrays(by_row, top, shape)
+    matrix = csr_array(tuple(arrays), shape=shape)
+    if is_canonical and not len(values):
+        matrix.has_canonical_format = True
+        return matrix
     return from_sparse(matrix + csr_array((values, (rows, cols)), shape=shape) if len(values) else matrix)
 
 
@@ -132,7 +136,7 @@ def _cells(blocks: list[Stored]) -> Iterator[Cells]:
             from partita.io.binary.sparse_rows import csr_arrays
 
             height, width = block.shape
-            values, cols, starts = csr_arrays([block], block.top, (height, block.left + width))
+            values, cols, starts, _ = csr_arrays([block], block.top, (height, block.left + width))
             yield Cells(np.repeat(np.arange(height) + block.top, np.diff(starts)), cols, values)
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _ADDRESS, _TOP, _LEFT, _ROWS, _COLS, _LISTED, _PLACE, _FOUND = range(8)
 _LINE_BYTES = 64
 _ENTRY_BYTES = 12
+_OUTSIDE = 1 << 32  # a record has fewer entries than this
 _ENTRIES_A_TASK = 1 << 19
 
 
@@ -63,7 +64,10 @@ class _Count(NamedTuple):
 
 
 class _Fill(NamedTuple):
-    """Copies the entries of counted blocks to their rows' ends. `_FOUND` counts columns out of range."""
+    """Copies the entries of counted blocks to their rows' ends.
+
+    `_FOUND` gets 1 for each zero or unsorted entry, and `_OUTSIDE` for each column out of range.
+    """
 
     index_size: int
 
@@ -83,8 +87,11 @@ class _Fill(NamedTuple):
                     value = Int(fn, fn.call("i64", "llvm.bswap.i64", fn.load_int(entry + 4).name))
                     _store(fn, indices + cell * self.index_size, col + left, self.index_size)
                     _store(fn, data + cell * 8, value)
-                    found = line + 8 * _FOUND
-                    _store(fn, found, fn.load_int(found) + _flag(fn, "uge", col, cols))
+                    is_later = index.min(1)
+                    is_unsorted = _flag(fn, "ult", col, _word(fn, entry - is_later * _ENTRY_BYTES) + is_later)
+                    is_zero = _flag(fn, "eq", value * 2, fn.integer(0))  # which drops the sign
+                    faults = is_unsorted + is_zero + _flag(fn, "uge", col, cols) * _OUTSIDE
+                    _store(fn, line + 8 * _FOUND, fn.load_int(line + 8 * _FOUND) + faults)
 
 
 def _run(kernel: _Count | _Fill, table: NDArray[Any], *arrays: NDArray[Any]) -> None:
@@ -111,8 +118,15 @@ def row_lengths(block: Stored) -> NDArray[Any]:
     return _counted([block], block.top, block.shape[0])[1]
 
 
-def csr_arrays(blocks: Sequence[Stored], top: int, shape: Shape) -> tuple[Dense, NDArray[Any], NDArray[Any]]:
-    """Data, indices and row starts of the band at `top`, in which the blocks lie, in order."""
+class Rows(NamedTuple):
+    data: Dense
+    indices: NDArray[Any]
+    starts: NDArray[Any]
+    is_canonical: bool  # sorted, with no repeats and no zeros
+
+
+def csr_arrays(blocks: Sequence[Stored], top: int, shape: Shape) -> Rows:
+    """The band at `top`, in which the blocks lie, in order."""
     table, lengths = _counted(blocks, top, shape[0])
     listed = int(table[:, _LISTED].sum())
     index_type = np.dtype(np.int32 if max(listed, *shape) < 2**31 else np.int64)
@@ -121,6 +135,6 @@ def csr_arrays(blocks: Sequence[Stored], top: int, shape: Shape) -> tuple[Dense,
     data, indices, starts = np.empty(listed), np.empty(listed, index_type), ends.astype(index_type)
     table[:, _PLACE], table[:, _FOUND] = table[:, _ADDRESS], 0
     _run(_Fill(index_type.itemsize), table, ends, indices, data)
-    if table[:, _FOUND].any():
-        raise blocks[int(table[:, _FOUND].argmax())].error("it lists a cell outside itself")
-    return data, indices, starts
+    if (outside := table[:, _FOUND] >= _OUTSIDE).any():
+        raise blocks[int(outside.argmax())].error("it lists a cell outside itself")
+    return Rows(data, indices, starts, not table[:, _FOUND].any())

@@ -33,8 +33,16 @@ def read(session: Session, path: str, /, **options: Scalar | ValueList) -> Matri
     """The matrix, frame or scalar in a file; its .mtd, its extension or `format` gives the format."""
     from partita.dataset.files import read_value
 
-    value: Any = read_value(session.algebra.runtime, path, **_options(options))
-    return value if isinstance(value, Frame | int | float | str) else handle(value)
+    algebra = session.algebra
+    value = read_value(algebra.runtime, path, **_options(options))
+    if isinstance(value, Frame | int | float | str):
+        return value
+    matrix = handle(value)
+    if algebra.report is not None and matrix is not value:
+        node = algebra.node(matrix)
+        node.position = algebra.locate()
+        algebra.report.moved(node, "read in partitions on the engine", "it is too large for the driver")
+    return matrix
 
 
 @builtin("write")
