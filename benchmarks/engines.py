@@ -7,6 +7,7 @@ import argparse
 import statistics
 import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -66,13 +67,13 @@ def in_partitions(engine: Any, count: int) -> Any:
 
 
 class Peer(NamedTuple):
-    """An engine's own way to hold X: `load(setting)` gives the product and a function that frees X."""
+    """An engine's own way to hold X: `load(setting)` gives the product, and X goes with that."""
 
     name: str
     target: float
     settings: tuple[int, ...]
     unit: str
-    load: Callable[[int], tuple[Product, Callable[[], Any]]]
+    load: Callable[[int], Product]
 
 
 class Figures(NamedTuple):
@@ -93,15 +94,13 @@ def measure(name: str, spec: Any, empty_job: Callable[[], Any], peer: Peer, X: n
         solving, w = min((timed(lambda: ml.execute(script).get("w").toNumPy()) for _ in range(2)), key=first)
         np.testing.assert_allclose(w, expected, rtol=1e-6)
 
-    runs = []
-    for setting in peer.settings:
-        their_loading, (product, free) = timed(lambda setting=setting: peer.load(setting))
-        product(b)
-        seconds, w = timed(lambda product=product: conjugate_gradient(product, b))
+    def try_peer(setting: int) -> tuple[float, float, int]:
+        loading, product = timed(lambda: peer.load(setting))
+        seconds, w = timed(lambda: conjugate_gradient(product, b))
         np.testing.assert_allclose(w, expected, rtol=1e-6)
-        runs.append((seconds, their_loading, setting))
-        free()
-    theirs, their_loading, setting = min(runs)
+        return seconds, loading, setting
+
+    theirs, their_loading, setting = min(map(try_peer, peer.settings))
 
     ratio, gain = ours / (empty + threads), theirs / solving
     return Figures(
@@ -128,7 +127,7 @@ def on_spark(X: np.ndarray) -> Figures:
     settings = {"spark.driver.memory": "3g", "spark.rdd.compress": "false", "spark.buffer.size": "1048576"}
     sc, folder = start_local(settings=settings), tempfile.TemporaryDirectory()
 
-    def load(blocks: int) -> tuple[Product, Callable[[], Any]]:
+    def load(blocks: int) -> Product:
         """Through a file: `parallelize` would send the blocks again with every task."""
         np.save(file := Path(folder.name, "X.npy"), X)
         spans = sc.parallelize(list(pairwise(np.linspace(0, len(X), blocks + 1, dtype=int))), CORES)
@@ -138,7 +137,8 @@ def on_spark(X: np.ndarray) -> Figures:
         def product(p: np.ndarray) -> np.ndarray:
             return spread.map(lambda block: block.T @ (block @ p)).reduce(np.add)
 
-        return product, spread.unpersist
+        weakref.finalize(product, spread.unpersist)
+        return product
 
     def empty_job() -> Any:
         return sc.parallelize(range(CORES), CORES).map(lambda number: number).collect()
@@ -159,13 +159,13 @@ def on_dask(X: np.ndarray) -> Figures:
     workers = LocalWorkers(CORES)
     client = workers.client
 
-    def load(chunks: int) -> tuple[Product, Callable[[], Any]]:
+    def load(chunks: int) -> Product:
         blocks = np.array_split(X, chunks)
         futures = client.scatter(blocks, hash=False)
         parts = [dask.array.from_delayed(f, x.shape, float) for f, x in zip(futures, blocks, strict=True)]
         spread = dask.array.concatenate(parts).persist()
         wait(spread)
-        return lambda p: (spread.T @ (spread @ p)).compute(), lambda: client.cancel([spread, *futures])
+        return lambda p: (spread.T @ (spread @ p)).compute()
 
     def empty_job() -> Any:
         return client.gather(client.map(int, range(CORES), pure=False))

@@ -171,7 +171,8 @@ class Dask(Cluster):
                     outcomes[place] = future.result()
             return outcomes
         except BaseException:
-            self.client.cancel(futures)
+            for future in {*replies, *futures}:  # Dask cancels what nobody wants
+                future.release()
             raise
 
     def _settle(self, patience: float) -> None:

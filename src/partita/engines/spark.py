@@ -27,10 +27,12 @@ from partita.engines.cluster import Cluster
 from partita.engines.homes import Homes
 from partita.engines.remote import CLOSED, checked, guarded
 from partita.engines.threads import usable_cores
+from partita.store.spill import PrivateFolder
 
 _WAIT_SECONDS = 120  # for the first executor
 _LARGEST_TASK = 72 << 20  # Spark refuses 128 MB, and its driver holds several copies
 _MOST_ATTEMPTS = 3
+_LONGEST_SOCKET_FOLDER = 60  # the system limits a socket's path
 _CONNECT = (
     "Spark Connect is not supported, because it has no way to send a task to the executor that holds its "
     "data; use a classic SparkSession or a SparkContext"
@@ -72,6 +74,10 @@ def start_local(master: str | None = None, settings: Mapping[str, str] | None = 
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
+    sockets = PrivateFolder()
+    if sys.platform != "win32" and len(str(sockets.path)) <= _LONGEST_SOCKET_FOLDER:
+        usual["spark.python.unix.domain.socket.enabled"] = "true"  # quicker than TCP for each task
+        usual["spark.python.unix.domain.socket.dir"] = str(sockets.path)
     conf = SparkConf().setAll(list({**usual, **(settings or {})}.items()))
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     try:
@@ -79,6 +85,7 @@ def start_local(master: str | None = None, settings: Mapping[str, str] | None = 
     except (PySparkException, OSError) as error:
         raise PartitaError(f"Spark did not start; it needs Java 17 or later: {error}") from None
     context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
+    context.partita_sockets = sockets  # which lasts as long as the context
     return context
 
 

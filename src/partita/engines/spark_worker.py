@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import shutil
+import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -30,7 +33,14 @@ def _folder(engine: str) -> Path:
     return Path(os.environ["SPARK_LOCAL_DIRS"].split(",")[0], engine)
 
 
+@lru_cache(maxsize=1)
+def _hide_from_collector(modules: int) -> None:
+    """Spark collects garbage after each task, and visiting the loaded modules takes as long as a pass."""
+    gc.freeze()
+
+
 def _open_store(engine: str, packed_home: bytes) -> Store:
+    _hide_from_collector(len(sys.modules))
     folder, home = _folder(engine), pickle.loads(packed_home)
     folder.mkdir(mode=0o700, exist_ok=True)
     for name in home.abandoned:
