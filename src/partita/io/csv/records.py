@@ -52,13 +52,18 @@ def split_records(data: bytes, separators: tuple[str, ...], limit: int | None = 
 def unpadded(data: bytes, sep: bytes) -> bytes:
     """`data` without blanks around its fields; those inside quotes are text. `sep` is one byte."""
     blanks = b" \t".replace(sep, b"")
-    pairs = [bytes(pair) for b in blanks for edge in sep + b"\r\n" for pair in ((b, edge), (edge, b))]
+    pairs = [
+        bytes(pair) for b in blanks if b in data for edge in sep + b"\r\n" for pair in ((b, edge), (edge, b))
+    ]
     if data.strip(blanks) == data and not any(pair in data for pair in pairs):
         return data
     inside, blank = b"[^" + re.escape(sep) + rb"\r\n]", b"[" + blanks + b"]"
+    bare = b"(?>" + QUOTED + b'"|(?!' + blank + b"))" + inside + b"*+(?<!" + blank + b")"
+    if re.fullmatch(b"(?s:" + bare + b".)*+" + bare, data):  # much faster than replacing each by itself
+        return data
     leading = b"(?<!" + inside + b")(?:" + blank + b"*+(" + QUOTED + b'")|' + blank + b"++)"
     trailing = b"(?<!" + blank + b")" + blank + b"++(?!" + inside + b")"
-    return re.sub(leading + b"|" + trailing, rb"\1" if b'"' in data else b"", data)
+    return re.sub(leading + b"|" + trailing, (lambda found: found[1] or b"") if b'"' in data else b"", data)
 
 
 def is_number(text: str) -> bool:
