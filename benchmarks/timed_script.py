@@ -6,10 +6,10 @@ The time starts before the script is parsed, so it includes translating, loading
 import sys
 import time
 
-import partita.language.session  # noqa: F401
 from partita import cli
-from partita.language.builtins import BUILTINS
 
+cli._load_for_good()
+BUILTINS = sys.modules["partita.language.builtins"].BUILTINS
 reading = 0.0
 
 

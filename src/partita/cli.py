@@ -103,6 +103,8 @@ def run(options: Options) -> None:
 
 def _load_for_good() -> None:
     """Modules last as long as the process, so the collector need not visit them now, later or at exit."""
+    # By default idle BLAS threads spin for some 20 ms, on the cores that the next pass needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     gc.disable()
     import partita.language.session  # noqa: F401
 
@@ -123,6 +125,7 @@ def main(words: Sequence[str] | None = None) -> int:
                 options = Options(words)
                 if owns_process:
                     _load_for_good()
+                    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
                 run(options)
         finally:
             sys.stdout.flush()

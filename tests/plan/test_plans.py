@@ -31,7 +31,9 @@ def test_passes(run, random, text, passes):
 
 def test_an_outer_product_in_a_chain_is_never_formed(run, random):
     e, u = random.random((1_000_000, 1)), random.random((1, 1_000_000))
-    np.testing.assert_allclose(run("r = e %*% u %*% e", "r", e=e, u=u)["r"], e * (u @ e))
+    np.testing.assert_allclose(
+        run("r = e; for (i in 1:3) r = e %*% u %*% r", "r", e=e, u=u)["r"], e * (u @ e) ** 3
+    )
 
 
 def test_more_steps_compile_nothing_more(run, random):

@@ -164,7 +164,7 @@ class Algebra:
 
     def finish(self) -> None:
         """Compute the small results that are still held, as a clock must before it is read."""
-        pending = [node for node in self.graph.held.values() if node.value is None and not node.large]
+        pending = [node for node in self.graph.held.copy().values() if node.value is None and not node.large]
         if pending:
             self.planner.compute(pending)
 

@@ -133,7 +133,7 @@ def _finish_small_readers(algebra: Algebra, target: Dense) -> None:
     """Compute pending results that read `target` and are much smaller, which is cheaper than a copy."""
     readers = [
         root
-        for root in list(algebra.graph.held.values())
+        for root in algebra.graph.held.copy().values()
         if root.value is None
         and 2 * root.size <= target.size
         and any(operand.value is target for node in pending_under([root]) for operand in node.inputs)

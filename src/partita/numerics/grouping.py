@@ -9,7 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, from_cells, shape_text, should_be_sparse, to_dense
+from partita.blocks.matrices import (
+    Block,
+    Dense,
+    Shape,
+    from_cells,
+    from_sparse,
+    is_sparse,
+    shape_text,
+    should_be_sparse,
+    to_dense,
+)
 from partita.blocks.sparse import concatenate, product
 from partita.blocks.spelling import scalar_text
 from partita.numerics.sorting import Places
@@ -153,6 +163,8 @@ def aggregate(
         (inside,) = np.nonzero((labels < total + 1) & (weights is None or weights != 0))
         block, labels, weights = block[inside], labels[inside], None if weights is None else weights[inside]
     groups = Groups(_places(labels), total, weights)
+    if statistic is Groups.sums and is_sparse(block) and total * cols <= min(block.nnz, _CELLS_AT_ONCE):
+        return _sums_of_cells(groups, block)
     if statistic is Groups.sums and should_be_sparse(block.shape, 0):
         return product(_membership(groups), block)
     step = max(1, _CELLS_AT_ONCE // max(1, len(labels), total))
@@ -166,6 +178,21 @@ def aggregate(
 def _of_columns(statistic: Statistic, groups: Groups, block: Block) -> Dense:
     cols = block.shape[1]
     return statistic(groups.of_cells(cols), to_dense(block).ravel()).reshape(groups.total, cols)
+
+
+def _sums_of_cells(groups: Groups, block: Any) -> Block:
+    """For a result small enough to add to in place, which is far quicker than a sparse product."""
+    rows, cols = block.shape
+    sums, step = np.zeros(groups.total * cols), max(1, _CELLS_AT_ONCE * rows // block.nnz)
+    for top in range(0, rows, step):
+        pointers = block.indptr[top : top + step + 1]
+        cells, counts = slice(pointers[0], pointers[-1]), np.diff(pointers)
+        places = (groups.places[top : top + step] * cols).repeat(counts)
+        places += block.indices[cells]
+        weights = 1.0 if groups.weights is None else groups.weights[top : top + step].repeat(counts)
+        sums += np.bincount(places, block.data[cells] * weights, len(sums))
+    result = sums.reshape(groups.total, cols)
+    return from_sparse(result) if should_be_sparse(result.shape, np.count_nonzero(sums)) else result
 
 
 def _membership(groups: Groups) -> Any:

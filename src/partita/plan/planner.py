@@ -67,7 +67,9 @@ class Planner:
         """All pending nodes that may still be needed, settled, and those that the program holds."""
         handles = self.graph.held
         held = []
-        for handle, node in list(islice(reversed(handles.items()), _NEWEST_HELD)):
+        for handle, node in islice(
+            reversed(handles.copy().items()), _NEWEST_HELD
+        ):  # a collection may edit it
             if node.value is None:
                 held.append(node)
             else:

@@ -31,12 +31,13 @@ def _multiplications(left: Node, right: Node) -> float:
 def cheaper_product_first(node: Node, build: Builder) -> Node | None:
     """(A %*% B) %*% C -> A %*% (B %*% C), or the reverse, if that halves the work
 
-    A product that something else needs is left alone, so that it is computed once.
+    A product that something else needs is left alone, so that it is computed once, unless it is far
+    larger than its factors.
     """
     left, right = node.inputs
     for inner in (left, right):
-        factors = None if build.is_shared(inner) else _factors(inner, build)
-        if factors is None:
+        factors = _factors(inner, build)
+        if factors is None or (build.is_shared(inner) and inner.size <= 4 * sum(x.size for x in factors)):
             continue
         a, b, c = (*factors, right) if inner is left else (left, *factors)
         if b.is_sparse and (a.is_sparse or c.is_sparse):
