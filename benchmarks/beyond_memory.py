@@ -95,7 +95,7 @@ def main(arguments: Sequence[str] = ()) -> None:
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     chosen = parser.parse_args(arguments)
-    head = ["Format", "File", "Make and write", "Peak", "Read and 7 passes", "Peak", "Target"]
+    head = ["Format", "File", "Make and write", "Peak", "Read, and several passes", "Peak", "Target"]
     print_table(f"Beyond memory, with --memory {BUDGET}", head, measurements(chosen.formats, chosen.scale))
 
 

@@ -154,3 +154,9 @@ def test_a_folder_of_parts(save, later_header):
     save("d/part-00003.csv", "b,a\n6,5\n")
     with pytest.raises(PartitaError, match=r"part-00003\.csv, row 1: .*another order"):
         read("d", header=True, **FRAME)
+
+
+@pytest.mark.parametrize("padding", ["", "\t"])
+def test_blanks_inside_quotes_are_kept_and_those_outside_are_not(save, padding):
+    frame = read(save("t.csv", f'", "{padding},"a ,"\n'), sep=",", **FRAME)
+    assert [column[0] for column in frame.columns] == [", ", "a ,"]

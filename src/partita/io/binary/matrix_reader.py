@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -58,7 +57,7 @@ class _Reader(PatchReader):
                 return matrix, int(np.count_nonzero(matrix)) if isinstance(matrix, np.ndarray) else matrix.nnz
         check_fits(self.options.name, shape)
         dense = np.zeros(shape)
-        nonzeros = sum(on_threads(partial(_place, dense, top), _batches(chain(held, blocks))))
+        nonzeros = sum(_place(dense, top, batch) for batch in _batches(chain(held, blocks)))
         is_sparse = should_be_sparse(shape, nonzeros) and should_be_sparse(self.shape, self.listed or 0)
         return from_sparse(dense) if is_sparse else dense, nonzeros
 
