@@ -96,7 +96,9 @@ class _Fill(NamedTuple):
 
 def _run(kernel: _Count | _Fill, table: NDArray[Any], *arrays: NDArray[Any]) -> None:
     """On threads, each with whole rows of blocks."""
-    function = as_function(host_compiler().addresses([kernel])[0])
+    # Threads that ask first at the same moment each get a compiler, and the code lives only as long as it.
+    compiler = host_compiler()
+    function = as_function(compiler.addresses([kernel])[0])
     frame = np.array([address_of(array) for array in (table, *arrays)], np.int64)
     starts = np.flatnonzero(np.diff(table[:, _TOP], prepend=-1))
     tasks = np.cumsum(table[:, _LISTED] + table[:, _ROWS])[starts] // _ENTRIES_A_TASK
