@@ -61,3 +61,10 @@ def test_draws_follow_their_law_and_neighbours_are_independent(run, options, law
 def test_sparsity_is_the_share_of_nonzeros(run, sparsity):
     kept = run(f"n = sum(rand(rows=2000, cols=1000, sparsity={sparsity}, seed=2) != 0)", "n")["n"]
     assert abs(kept - 2e6 * sparsity) < 4 * np.sqrt(2e6 * sparsity)
+
+
+@pytest.mark.parametrize("options", ["sparsity=0.05", "sparsity=0.04, pdf='normal'", "sparsity=0"])
+def test_a_sparse_draw_is_the_same_on_the_driver_and_in_partitions(run, options):
+    text = f"R = rand(rows=9000, cols=300, seed=5, {options})"
+    partitioned = Runtime(driver_bytes=0, partition_bytes=300_000)
+    np.testing.assert_array_equal(run(text, "R", partitioned)["R"], run(text, "R", Runtime())["R"])

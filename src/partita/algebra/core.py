@@ -121,6 +121,8 @@ class Algebra:
         if self.report is not None and self._explaining:
             self.report.ran_directly(self.locate(), op, shapes, shape)
         blocks = [np.full((1, 1), float(v)) if type(v) in _NUMBERS else self.local(v) for v in values]
+        if isinstance(op, Cellwise) and len(blocks) == 1 and type(blocks[0]) is np.ndarray:
+            return op.on_small(blocks[0])
         return op.evaluate(blocks, *parameters)
 
     def defer(

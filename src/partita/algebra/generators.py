@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from partita.algebra.values import Matrix, Number
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Dense, from_cells, shape_text, should_be_sparse
+from partita.blocks.matrices import shape_text, should_be_sparse
 from partita.graph import cellwise as ops
 from partita.graph.structure import FILL, POSITIONS
-from partita.kernels.random import stream_key, uniform
+from partita.kernels.random import stream_key
 
 if TYPE_CHECKING:
     from partita.algebra.core import Algebra
@@ -73,41 +72,36 @@ def random(
         raise PartitaError(f"sparsity must be between 0 and 1, not {sparsity}")
     if pdf == "poisson" and not 0 < rate <= MOST_POISSON_RATE:
         raise PartitaError(f"lambda must be above 0 and at most {MOST_POISSON_RATE:.0e}, not {rate}")
-    chosen_seed = int.from_bytes(os.urandom(16)) if seed is None else seed
-    apply = algebra.apply
+    draws = Draws(pdf, low, high, rate, int.from_bytes(os.urandom(16)) if seed is None else seed)
+    if should_be_sparse((rows, cols), sparsity * rows * cols):
+        from partita.algebra.sparse_draws import sparse_random
 
-    def draw(positions: Matrix, stream: int) -> Matrix:
-        return apply(ops.UNIFORM, positions, stream_key(chosen_seed, stream))
+        return sparse_random(algebra, draws, (rows, cols), sparsity)
+    apply, positions = algebra.apply, _positions(algebra, rows, cols)
+    u = draws.uniform(algebra, positions)
+    if sparsity == 1:
+        return draws.values(algebra, positions, u)
+    # A draw that falls below `sparsity` is uniform there, so it gives the cell's value too.
+    rescaled = apply(ops.MINIMUM, apply(ops.MULTIPLY, u, 1 / (sparsity or 1)), 1 - 2.0**-53)
+    return apply(ops.IF_ELSE, apply(ops.LESS, u, sparsity), draws.values(algebra, positions, rescaled), 0.0)
 
-    def values(positions: Matrix, u: Matrix) -> Matrix:
+
+class Draws(NamedTuple):
+    pdf: str
+    low: float
+    high: float
+    rate: float
+    seed: int
+
+    def uniform(self, algebra: Algebra, positions: Matrix, stream: int = 0) -> Matrix:
+        return algebra.apply(ops.UNIFORM, positions, stream_key(self.seed, stream))
+
+    def values(self, algebra: Algebra, positions: Matrix, u: Matrix) -> Matrix:
+        apply, (pdf, low, high, rate, _) = algebra.apply, self
         if pdf == "uniform":
             return _affine(algebra, u, high - low, low) if high != low else fill(algebra, low, *u.shape)
         if pdf == "poisson":
             return apply(ops.POISSON_QUANTILE, u, rate)
         squared_radius = apply(ops.MULTIPLY, apply(ops.LOG, apply(ops.SUBTRACT, 1.0, u)), -2.0)
-        sine = apply(ops.HALF_TURN_SINE, draw(positions, 1))
+        sine = apply(ops.HALF_TURN_SINE, self.uniform(algebra, positions, 1))
         return apply(ops.MULTIPLY, apply(ops.SQRT, squared_radius), sine)
-
-    if should_be_sparse((rows, cols), sparsity * rows * cols):
-        kept = _kept_positions(rows * cols, sparsity, stream_key(chosen_seed, 2))
-        cells = algebra.dense(values(kept, draw(kept, 0))).ravel()
-        return from_cells((rows, cols), *np.divmod(kept.ravel().astype(np.int64), cols), cells)
-    positions = _positions(algebra, rows, cols)
-    u = draw(positions, 0)
-    if sparsity == 1:
-        return values(positions, u)
-    # A draw that falls below `sparsity` is uniform there, so it gives the cell's value too.
-    rescaled = apply(ops.MINIMUM, apply(ops.MULTIPLY, u, 1 / (sparsity or 1)), 1 - 2.0**-53)
-    return apply(ops.IF_ELSE, apply(ops.LESS, u, sparsity), values(positions, rescaled), 0.0)
-
-
-def _kept_positions(cells: int, share: float, key: float) -> Dense:
-    """A column of ascending positions, found from the gaps between them, so in time for the non-zeros."""
-    runs, last, drawn = [np.zeros(0)], -1.0, 0
-    while share and last < cells:
-        count = min(1 << 16, int((cells - last) * share) + 64)
-        u = uniform(np.arange(drawn, drawn + count, dtype=np.float64), key).ravel()
-        run = last + np.cumsum(np.floor(np.log1p(-u) / math.log1p(-share)) + 1)
-        runs.append(run[run < cells])
-        last, drawn = run[-1], drawn + count
-    return np.concatenate(runs)[:, None]

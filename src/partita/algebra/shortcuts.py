@@ -31,7 +31,7 @@ def shortcut(op: Operation, general: Function, limit: int) -> Function:
 
 
 def _cellwise(op: Cellwise, general: Function, limit: int) -> Function:
-    eager, scalar = op.eager, op.scalar
+    eager, on_small, scalar = op.eager, op.on_small, op.scalar
     direct = scalar is not None and op.gives != "chosen"
     double = op.gives == "double"
     boolean = op.gives == "boolean"
@@ -47,7 +47,7 @@ def _cellwise(op: Cellwise, general: Function, limit: int) -> Function:
                 if second is int:
                     return eager(a, float(b))
                 if b is None:
-                    return eager(a)
+                    return on_small(a)
                 if second is ndarray and b.shape in ((1, 1), (len(a), 1), (1, a.shape[1])):
                     return eager(a, b)
         elif first is float or first is int:

@@ -16,6 +16,8 @@ from partita.graph.operation import Kind, Operation
 from partita.kernels import elementary, random
 from partita.kernels.ir import Mask, Vector
 
+_NATIVE_FROM_CELLS = 8192  # for fewer, loading LLVM would seldom be repaid
+
 Gives = Literal["double", "boolean", "same", "chosen"]
 
 
@@ -46,6 +48,14 @@ class Cellwise(Operation):
         self.gives = gives
         self.cost = cost if native else 8.0
         self.annihilates = annihilates
+
+    def on_small(self, x: Dense) -> Dense:
+        """A function of one operand, outside a pass. NumPy often computes dear ones a cell at a time."""
+        if x.size < _NATIVE_FROM_CELLS or self.native is None or self.cost < 2:
+            return self.eager(x)
+        from partita.kernels.whole import on_array
+
+        return on_array(self.native)(x)
 
     def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
         rows = {shape[0] for shape in shapes} - {1}

@@ -77,8 +77,19 @@ def as_function(address: int) -> Callable[[int, int, int], None]:
     return _SIGNATURE(address)
 
 
-@cache
+_creating = threading.Lock()
+
+
 def host_compiler() -> Compiler:
+    """Two threads must not each make one: the loser's code would be freed while it runs."""
+    if _host_compiler.cache_info().currsize:
+        return _host_compiler()
+    with _creating:
+        return _host_compiler()
+
+
+@cache
+def _host_compiler() -> Compiler:
     compiler = Compiler(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
     if hasattr(os, "register_at_fork"):
         lock = compiler.lock

@@ -192,7 +192,7 @@ def _sums_of_cells(groups: Groups, block: Any) -> Block:
         weights = 1.0 if groups.weights is None else groups.weights[top : top + step].repeat(counts)
         sums += np.bincount(places, block.data[cells] * weights, len(sums))
     result = sums.reshape(groups.total, cols)
-    return from_sparse(result) if should_be_sparse(result.shape, np.count_nonzero(sums)) else result
+    return from_sparse(result) if should_be_sparse(result.shape, int(np.count_nonzero(sums))) else result
 
 
 def _membership(groups: Groups) -> Any:

@@ -108,9 +108,8 @@ class DirectStep:
 
 
 def move_text(node: Node, how: str, why: str) -> str:
-    return (
-        f"a {_size(node)} matrix{f' of line {node.position.line}' if node.position else ''} is {how}: {why}"
-    )
+    size = shape_text(node.shape) if node.value is None else _size(node)  # it may yet prove sparse
+    return f"a {size} matrix{f' of line {node.position.line}' if node.position else ''} is {how}: {why}"
 
 
 def plan_text(

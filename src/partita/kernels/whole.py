@@ -1,0 +1,30 @@
+"""A vector function on one whole array, outside any pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from partita.blocks.matrices import Dense
+from partita.kernels.cells import Cells, Extent, Formula, Write
+from partita.kernels.ir import Vector
+from partita.kernels.jit import as_function, host_compiler
+from partita.kernels.memory import address_of
+
+
+@cache
+def on_array(function: Callable[[Vector], Vector]) -> Callable[[Dense], Dense]:
+    (address,) = host_compiler().addresses(
+        [Cells((Extent.FULL,), (Formula(function, (0,)),), (Write(1, Extent.FULL),))]
+    )
+    kernel = as_function(address)
+
+    def apply(x: Dense) -> Dense:
+        x, result = np.require(x, np.float64, ["C", "A"]), np.empty(x.shape)
+        frame = np.array([address_of(x), 0, address_of(result), 0, x.size], np.int64)
+        kernel(address_of(frame), 0, 1)
+        return result
+
+    return apply
