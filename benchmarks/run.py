@@ -19,5 +19,8 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     compileall.compile_dir(Path(partita.__file__).parent, quiet=1)  # as `pip install` does
     print(machine(), flush=True)
-    runs = [subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")]) for part in sys.argv[1:] or PARTS]
+    runs = [
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{part}.py")])
+        for part in sys.argv[1:] or PARTS
+    ]
     sys.exit(any(run.returncode for run in runs))

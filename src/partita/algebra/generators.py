@@ -82,7 +82,7 @@ def random(
     if sparsity == 1:
         return draws.values(algebra, positions, u)
     # A draw that falls below `sparsity` is uniform there, so it gives the cell's value too.
-    rescaled = apply(ops.MINIMUM, apply(ops.MULTIPLY, u, 1 / (sparsity or 1)), 1 - 2.0**-53)
+    rescaled = apply(ops.MULTIPLY, u, (1 - 2.0**-50) / (sparsity or 1))  # rounding must not make it 1
     return apply(ops.IF_ELSE, apply(ops.LESS, u, sparsity), draws.values(algebra, positions, rescaled), 0.0)
 
 

@@ -30,6 +30,10 @@ def apply(algebra: Algebra, op: Operation, inputs: tuple[Node, ...], parameters:
         return algebra.defer(op, inputs, parameters)
     if isinstance(op, Cellwise):
         shape = op.shape(shapes)
+        if all(x.size == 1 or (x.op is TRANSPOSE and x.value is None and x.is_sparse) for x in inputs):
+            # As in -t(X) %*% y: building a sparse transpose is dear, and a product may fold it.
+            inner = tuple(x if x.size == 1 else x.inputs[0] for x in inputs)
+            return algebra.apply(TRANSPOSE, apply(algebra, op, inner, parameters))
         if not _keeps_zeros(algebra, op, inputs, shape):
             dense = [algebra.node(algebra.defer(TO_DENSE, (x,), ())) if x.is_sparse else x for x in inputs]
             return algebra.defer(op, tuple(dense), parameters)

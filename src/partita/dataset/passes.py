@@ -12,8 +12,10 @@ Item = TypeVar("Item")
 Run = TypeVar("Run", bound=Sequence[Any])
 
 _USUAL_PARTITIONS = 32
+_FEW_PARTITIONS = 16
 # Work is counted in cells read. Less is not worth waking a thread for; more would delay Ctrl-C.
 _LEAST_WORK = 1 << 19
+_WORK_FOR_MANY = 4  # times that: beyond a few partitions, each must also repay setting it up
 _MOST_WORK = 1 << 29
 
 
@@ -30,6 +32,7 @@ def partition_bounds(rows: range, work_per_row: float, partial_cells: int, tile_
     """Split rows into runs of whole tiles. The engine has no say, so every engine adds in the same order."""
     work = len(rows) * work_per_row
     count = min(_USUAL_PARTITIONS, work // max(_LEAST_WORK, 256 * partial_cells))
+    count = min(count, max(_FEW_PARTITIONS, work // (_WORK_FOR_MANY * _LEAST_WORK)))
     count = max(
         count, 2 * (work >= max(2 * _LEAST_WORK, 16 * partial_cells))
     )  # a large partial is dear to merge

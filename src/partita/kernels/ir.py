@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 DOUBLE = 8  # bytes
-_PREFETCH_DISTANCE = 8192
 
 
 class Target(NamedTuple):
@@ -308,11 +307,32 @@ class Function:
         first = self.emit(f"extractelement {self.doubles} {value.name}, i32 0")
         self._lines.append(f"store double {first}, ptr {self._pointer(address)}")
 
-    def prefetch_ahead(self, address: Int, distance: int = _PREFETCH_DISTANCE) -> None:
+    def prefetch_ahead(self, address: Int, distance: int | None = None) -> None:
         """Ask for the cache line that a stream now at `address` will soon reach. It need not exist."""
-        address += distance
-        read, keep_in_l2, data = ("i32", "0"), ("i32", "2"), ("i32", "1")
-        self.call("void", "llvm.prefetch.p0", ("ptr", self._pointer(address)), read, keep_in_l2, data)
+        # As measured: far ahead into the second cache level with AVX-512, near into the first without.
+        usual, locality = (8192, "2") if self.registers > 16 else (768, "3")
+        pointer = self._pointer(address + (usual if distance is None else distance))
+        read, data = ("i32", "0"), ("i32", "1")
+        self.call("void", "llvm.prefetch.p0", ("ptr", pointer), read, ("i32", locality), data)
+
+    @contextmanager
+    def unless_zero(self, value: Int, carry: list[Vector] | None = None) -> Iterator[None]:
+        """A branch. Items that the body assigns in `carry` keep their values if it is skipped."""
+        carry = [] if carry is None else carry
+        body, done, before, came_from = self._fresh(), self._fresh(), list(carry), self._block
+        taken = self.emit(f"icmp ne i64 {value.name}, 0")
+        self._lines.append(f"br i1 {taken}, label %{body}, label %{done}\n{body}:")
+        self._block = body
+        yield
+        self._lines.append(f"br label %{done}\n{done}:")
+        carry[:] = [
+            Vector(
+                self,
+                self.emit(f"phi {self.doubles} [{old.name}, %{came_from}], [{new.name}, %{self._block}]"),
+            )
+            for old, new in zip(before, carry, strict=True)
+        ]
+        self._block = done
 
     @contextmanager
     def loop(

@@ -98,22 +98,29 @@ class Dots(NamedTuple):
 
     def _row(self, fn: Function, row: Int, factor: Int) -> list[Vector]:
         inner, cols, lanes = self
-        totals = [fn.vector(0.0)] * cols
+        chains = 2 if cols == 1 and inner >= 4 * lanes else 1  # of additions, which wait for each other
+        totals = [fn.vector(0.0)] * (cols * chains)
 
-        def add_terms(k: Int, count: int) -> None:
-            fn.prefetch_ahead(row + k * DOUBLE)
-            weights = [fn.load(factor + (k + j * round_up(inner, lanes)) * DOUBLE) for j in range(cols)]
-            _add_outer_product(totals, [fn.load(row + k * DOUBLE, fn.first_lanes(count))], weights)
+        def add_terms(first: Int, count: int) -> None:
+            for index, offset in enumerate(range(0, count, lanes)):
+                k = first + offset
+                if offset * DOUBLE % CACHE_LINE == 0:
+                    fn.prefetch_ahead(row + k * DOUBLE)
+                cells = fn.load(row + k * DOUBLE, fn.first_lanes(count - offset))
+                for j in range(cols):
+                    weights, own = (
+                        fn.load(factor + (k + j * round_up(inner, lanes)) * DOUBLE),
+                        index % chains + j,
+                    )
+                    totals[own] = cells.times_plus(weights, totals[own])
 
-        whole = inner // lanes * lanes
-        if whole == lanes:
-            add_terms(fn.integer(0), lanes)
-        elif whole:
-            with fn.loop(0, whole, lanes, totals) as k:
-                add_terms(k, lanes)
-        if whole < inner:
-            add_terms(fn.integer(whole), inner - whole)
-        return totals
+        step = 4 * lanes
+        whole = inner // step * step if inner >= 2 * step else 0
+        if whole:
+            with fn.loop(0, whole, step, totals) as k:
+                add_terms(k, step)
+        add_terms(fn.integer(whole), inner - whole)
+        return [totals[0] + totals[1]] if chains > 1 else totals
 
 
 class Panels(NamedTuple):

@@ -8,7 +8,7 @@ trust the indices.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from partita.blocks.matrices import Dense
@@ -37,17 +37,20 @@ class SparseTile:
         return self.fn.load_int(self.indices + cell * self.index_size, self.index_size)
 
     @contextmanager
-    def cells(self, row: Int, carry: list[Vector] | None = None) -> Iterator[tuple[Int, Vector]]:
-        """A loop over a row's columns and values."""
+    def cells(
+        self, row: Int, carry: list[Vector] | None = None, has_zeros: bool = False
+    ) -> Iterator[tuple[Int, Vector]]:
+        """A loop over a row's columns and values. Zeros are skipped, so that they annihilate."""
         fn, start = self.fn, self.pointer(row)
-        for ahead in range(
-            0, 192, 64
-        ):  # short rows end their loops too often for the processor to look ahead
-            fn.prefetch_ahead(self.values + start * DOUBLE + ahead)
-        for ahead in range(0, 128, 64):
-            fn.prefetch_ahead(self.indices + start * self.index_size + ahead)
+        if not has_zeros:  # short rows end their loops too often for the processor to look ahead
+            for ahead in range(0, 192, 64):
+                fn.prefetch_ahead(self.values + start * DOUBLE + ahead)
+            for ahead in range(0, 128, 64):
+                fn.prefetch_ahead(self.indices + start * self.index_size + ahead)
         with fn.loop(start, self.pointer(row + 1), 1, carry) as cell:
-            yield self.column(cell), fn.broadcast(self.values + cell * DOUBLE)
+            value = self.values + cell * DOUBLE
+            with fn.unless_zero(fn.load_int(value), carry) if has_zeros else nullcontext():
+                yield self.column(cell), fn.broadcast(value)
 
 
 def _lanes_for(cols: int, target: Target) -> int:
@@ -70,11 +73,6 @@ def _load_band(fn: Function, line: Int, width: int) -> list[Vector]:
     return [fn.load(line + at * DOUBLE, fn.first_lanes(width - at)) for at in range(0, width, fn.lanes)]
 
 
-def _times_plus(value: Vector, factor: Vector, total: Vector, has_zeros: bool) -> Vector:
-    """A zero among the cells must annihilate, as one that is not stored does."""
-    return value.times_plus(value.differs(0.0).select(factor, 0.0) if has_zeros else factor, total)
-
-
 class SparseProduct(NamedTuple):
     index_size: int
     has_zeros: bool
@@ -88,11 +86,11 @@ class SparseProduct(NamedTuple):
             for start, width in _bands(fn, self.cols):
                 offsets = range(0, width, fn.lanes)
                 totals = [fn.vector(0.0)] * len(offsets)
-                with tile.cells(row, totals) as (col, value):
+                with tile.cells(row, totals, self.has_zeros) as (col, value):
                     for i, cells in enumerate(
                         _load_band(fn, factor + (col * self.cols + start) * DOUBLE, width)
                     ):
-                        totals[i] = _times_plus(value, cells, totals[i], self.has_zeros)
+                        totals[i] = value.times_plus(cells, totals[i])
                 for offset, total in zip(offsets, totals, strict=True):
                     address = result + (row * self.cols + start + offset) * DOUBLE
                     fn.store(address, total, fn.first_lanes(width - offset))
@@ -112,11 +110,11 @@ class SparseCross(NamedTuple):
         with fn.loop(0, fn.rows) as row:
             for start, width in _bands(fn, self.cols):
                 weights = _load_band(fn, dense + (row * self.cols + start) * DOUBLE, width)
-                with tile.cells(row) as (col, value):
+                with tile.cells(row, None, self.has_zeros) as (col, value):
                     totals = result + (col * round_up(self.cols, fn.lanes) + start) * DOUBLE
                     for i, weight in enumerate(weights):
                         address = totals + i * fn.lanes * DOUBLE
-                        fn.store(address, _times_plus(value, weight, fn.load(address), self.has_zeros))
+                        fn.store(address, value.times_plus(weight, fn.load(address)))
 
 
 class Densify(NamedTuple):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # The cells of all a tile's buffers together. Native stages stay near the first cache level; a NumPy
 # stage costs microseconds a call, so its tiles fill the second.
 _NATIVE_TILE_CELLS = 1 << 13
+# Where a light stage follows the one that reads, memory stays busy only if they take very short turns.
+_ALTERNATING_TILE_CELLS = 1 << 10
 _NUMPY_TILE_CELLS = 1 << 17
 _MOST_TILE_CELLS = 1 << 22
 _SPARSE_ROW_CELLS = 32  # a guess: a program does not know how full its sources are
@@ -49,6 +51,7 @@ class Lowered:
         }
         for group in fusion.groups(program, compiler.target if compiler else None):
             self._add(group, compiler)
+        self._alternates = False
         self._fetch_while_computing()
         self.calls = [stage for stage in self.stages if isinstance(stage, Call)]
         self.uses_numpy = len(self.calls) < len(self.stages)
@@ -111,6 +114,7 @@ class Lowered:
             if isinstance(stage, Call) and isinstance(kernel := stage.kernel, Cross):
                 # A light one that follows the first reader shares the waiting with it.
                 fetched = max(widths) // (2 if was_read and kernel.narrow < _ROW_BLOCK else 1)
+                self._alternates |= was_read and kernel.narrow == 1 and max(widths) > 4 * DOUBLE
                 kernel = kernel._replace(fetched=fetched, fetched_width=max(widths))
                 self.stages[index] = stage._replace(kernel=kernel, operands=(*stage.operands, widest))
             was_read = was_read or (isinstance(stage, Call) and widest in stage.operands)
@@ -141,8 +145,12 @@ class Lowered:
             shapes = [*program.parameters, *(accumulator.shape for accumulator in self.accumulators.values())]
             wanted = 64 if any(min(shape) > _ROW_BLOCK for shape in shapes) else 2 * _ROW_BLOCK
             rows = max(_NATIVE_TILE_CELLS // cells, wanted)
+            if self._alternates and wanted < 64:
+                rows = max(_ALTERNATING_TILE_CELLS // cells, _ROW_BLOCK)
             if any(step.op is PRODUCT_AT for step in program.steps):
-                rows = _ROW_BLOCK  # the factor's rows that it fetches are then in cache for the next stage
+                rows = (
+                    4 * _ROW_BLOCK
+                )  # the factor's rows that it fetches are then in cache for the next stage
         rows = max(1, min(rows, _MOST_TILE_CELLS // cells))
         self.tile_rows = rows - rows % _ROW_BLOCK or rows
         self.scratch: dict[int, int] = {}  # offsets in cells

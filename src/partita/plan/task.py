@@ -86,10 +86,14 @@ class Task:
     def _scratch_offsets(self, partition: Partition) -> tuple[dict[int, int], int]:
         lowered = self.lowered
         offsets, size = dict(lowered.scratch), lowered.scratch_cells
+        fullest: dict[int, int] = {}
         for value, pattern in lowered.cell_scratch.items():
-            rows: Any = partition.inputs[pattern]
+            if pattern not in fullest:
+                rows: Any = partition.inputs[pattern]
+                starts = rows.indptr[:: lowered.tile_rows]
+                fullest[pattern] = int((starts[1:] - starts[:-1]).max(initial=rows.indptr[-1] - starts[-1]))
             offsets[value] = size
-            size += int(np.diff(rows.indptr[:: lowered.tile_rows], append=rows.indptr[-1]).max())
+            size += fullest[pattern]
         return offsets, size
 
     def _frames(
