@@ -74,7 +74,7 @@ def script_rows(X: np.ndarray, chosen: Sequence[str]) -> Iterator[list[str]]:
 
 
 def draw(rows: int) -> None:
-    """Only drawing the numbers, by NumPy's quickest generator, on all cores, into a buffer that stays in cache."""
+    """Only drawing the numbers: NumPy's quickest generator, on all cores, into a buffer in cache."""
 
     def share(seed: int) -> None:
         random, buffer = np.random.Generator(np.random.SFC64(seed)), np.empty((32, 1000))
@@ -105,7 +105,7 @@ def limit_rows(X: np.ndarray) -> Iterator[list[str]]:
     )
     command = shutil.which("partita", path=sys.prefix + "/bin") or "partita"
     whole = run_process([command, SCRIPTS / "gram_sum.dml", "-nvargs", f"rows={len(X)}"])
-    label = f"sum(t(R) %*% R), {len(X):,} x 1000 random cells; whole process, peak {whole.peak_bytes / 1e6:.0f} MB"
+    label = f"`sum(t(R) %*% R)`, R random, {len(X):,} x 1000: whole process, {whole.peak_bytes / 1e6:.0f} MB"
     yield row(label, whole.seconds, "drawing the numbers", best(partial(draw, len(X))), 1)
     commands = [command, SCRIPTS / "hello.dml"], [sys.executable, "-c", "import numpy"]
     hello, numpy = np.min([[run_process(one).seconds for one in commands] for _ in range(15)], axis=0)

@@ -68,7 +68,8 @@ def machine() -> str:
     names = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
     name = next((line.partition(": ")[2] for line in names if "model name" in line), platform.processor())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    return f"{name}, {usable_cores()} cores, {memory:.0f} GiB, Python {platform.python_version()}, NumPy {np.__version__}"
+    software = f"Python {platform.python_version()}, NumPy {np.__version__}"
+    return f"{name}, {usable_cores()} cores, {memory:.0f} GiB, {software}"
 
 
 def seconds_text(seconds: float) -> str:

@@ -20,7 +20,7 @@ class Case(NamedTuple):
     arguments: str
     target: float
     scans: Callable[[str], float] | None = None
-    result: str = r"result (\S+)"
+    result: str = r"(?m)^result (\S+)"
     tolerance: float = 1e-6
     stops: bool = False
 

@@ -57,7 +57,7 @@ def from_sparse(matrix: Any) -> Block:
 
 def from_cells(shape: Shape, rows: NDArray[Any], cols: NDArray[Any], values: Dense) -> Block:
     """The block with `values` at 0-based positions inside `shape`. Repeated cells add up."""
-    if should_be_sparse(shape, 0) and len(values) < shape[0] * shape[1]:
+    if should_be_sparse(shape, len(values)):
         from scipy.sparse import coo_array
 
         return from_sparse(coo_array((values, (rows, cols)), shape=shape))
