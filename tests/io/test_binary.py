@@ -48,6 +48,13 @@ def test_every_kind_of_block_in_any_order(save):
         ([block((3, 1), (1, 2), 0)], "do not fit the stated size"),
         ([block((1, 1), (2, 3), 0)], "do not fit the stated size"),
         ([block((1, 1), (2, 2), 0)] * 2, "second one"),
+        ([block((1, 1), (2, 2), 1, "i", 0), block((1, 1), (2, 2), 3, "4d", 1, 2, 3, 4)], "second one"),
+        ([block((2**62, 1), (2, 2), 0)], "do not fit the stated size"),
+        ([block((1, 1), (2, 2), 0)[:-1]], "shorter"),
+        ([block((1, 1), (2, 2), 1)], "shorter"),
+        ([block((1, 1), (2, 2), 1, "iiid", 2, 0, 0, 1)], "shorter"),
+        ([block((1, 1), (2, 2), 1, "iiid", 0, 0, 0, 1)], "longer"),
+        ([block((1, 1), (2, 2), 1, "i", -1)], "negative"),
         ([block((1, 1), (2, 2), 4)], "deduplicated"),
         ([block((1, 1), (2, 2), 3, "d", 1)], "shorter"),
         ([block((1, 1), (2, 2), 0, "d", 1)], "longer"),
@@ -73,6 +80,13 @@ def test_blocks_of_mixed_kinds(density, knows_nnz):
     if not knows_nnz:
         Path("m.bin.mtd").write_text(json.dumps(json.loads(Path("m.bin.mtd").read_text()) | {"nnz": -1}))
     assert is_sparse(read("m.bin")) == (density < 0.1)
+    assert_array_equal(to_dense(read("m.bin")), matrix)
+
+
+def test_thousands_of_ultra_sparse_blocks():
+    random = np.random.default_rng(0)
+    matrix = (random.random((900, 901)) < 0.02) * random.normal(size=(900, 901))
+    write(matrix, "m.bin", rows_in_block=10)
     assert_array_equal(to_dense(read("m.bin")), matrix)
 
 

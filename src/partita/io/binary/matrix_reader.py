@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import Block, Dense, Shape, from_cells, from_sparse, should_be_sparse
-from partita.io.binary.blocks import Stored, stored_blocks
-from partita.io.binary.grid import DENSE, EMPTY, SPARSE, ULTRA_SPARSE, Grid
+from partita.io.binary.blocks import BATCH_BYTES, Places, Stored, block_patches, check_each_once
+from partita.io.binary.grid import DENSE, SPARSE, Grid
 from partita.io.binary.sequence_file import read_records
 from partita.io.options import Options
 from partita.io.parts import Part, Span, Spread, cut_spans
@@ -18,7 +18,7 @@ from partita.io.patches import Bounds, Cells, joined_cells
 from partita.io.reading import PatchReader
 from partita.io.resources import check_fits, on_threads, stored_bytes
 
-_BATCH_BYTES = 1 << 20  # blocks are converted while they are in the cache
+_Piece = Stored | Cells
 
 
 class _Reader(PatchReader):
@@ -41,16 +41,17 @@ class _Reader(PatchReader):
         even, height = super().bounds(groups), self._grid.height
         return [*(row - row % height for row in even[:-1]), even[-1]] if even[1] >= 4 * height else even
 
-    def patches(self, pieces: Sequence[Span]) -> Iterator[Stored]:
-        return stored_blocks(read_records(pieces, "matrix"), self._grid)
+    def patches(self, pieces: Sequence[Span]) -> Iterator[Places | _Piece]:
+        return block_patches(read_records(pieces, "matrix"), self._grid)
 
-    def band(self, patches: Iterator[Stored], top: int, bottom: int) -> tuple[Block, int]:
+    def band(self, patches: Iterator[Places | _Piece], top: int, bottom: int) -> tuple[Block, int]:
         shape, blocks = (bottom - top, self.shape[1]), _each_once(patches)
         held, listed = [], 0
         if should_be_sparse(self.shape, self.listed or 0):
             for block in blocks:
                 held.append(block)
-                if not should_be_sparse(shape, listed := listed + block.listed):
+                listed += len(block.values) if isinstance(block, Cells) else block.listed
+                if not should_be_sparse(shape, listed):
                     break
             else:
                 matrix = _sparse_band(held, top, shape)
@@ -69,45 +70,51 @@ class _Reader(PatchReader):
 plan_matrix = _Reader
 
 
-def _each_once(blocks: Iterator[Stored]) -> Iterator[Stored]:
-    """Without the empty ones."""
-    seen = set()
-    for block in blocks:
-        if (block.top, block.left) in seen:
-            raise block.error(f"it is the second one at row {block.top + 1:,}, column {block.left + 1:,}")
-        seen.add((block.top, block.left))
-        if block.kind != EMPTY:
-            yield block
+def _each_once(patches: Iterator[Places | _Piece]) -> Iterator[_Piece]:
+    places = []
+    for patch in patches:
+        if isinstance(patch, Places):
+            places.append(patch)
+        else:
+            yield patch
+    check_each_once(places)
 
 
-def _batches(blocks: Iterable[Stored]) -> Iterator[list[Stored]]:
+def _of_kind(pieces: list[_Piece], kind: int) -> tuple[list[Stored], list[_Piece]]:
+    """The blocks of one kind, and all the rest."""
+    chosen = [piece for piece in pieces if isinstance(piece, Stored) and piece.kind == kind]
+    return chosen, [piece for piece in pieces if isinstance(piece, Cells) or piece.kind != kind]
+
+
+def _batches(blocks: Iterable[_Piece]) -> Iterator[list[_Piece]]:
     batch, size = [], 0
     for block in blocks:
         batch.append(block)
-        if (size := size + block.nbytes) >= _BATCH_BYTES:
+        if (size := size + block.nbytes) >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
 
 
-def _place(band: Dense, top: int, batch: list[Stored]) -> int:
+def _place(band: Dense, top: int, batch: list[_Piece]) -> int:
     """Copy blocks into the band, and count their non-zeros."""
-    rows, cols, values = joined_cells(_cells([block for block in batch if block.kind != DENSE]), top)
+    dense, others = _of_kind(batch, DENSE)
+    rows, cols, values = joined_cells(map(_cells, others), top)
     band[rows, cols] = values
     nonzeros = np.count_nonzero(values)
-    for block in batch:
-        if block.kind == DENSE:
-            (height, width), row = block.shape, block.top - top
-            window = band[row : row + height, block.left : block.left + width]
-            window[...] = block.payload
-            nonzeros += np.count_nonzero(window != 0)
+    for block in dense:
+        (height, width), row = block.shape, block.top - top
+        window = band[row : row + height, block.left : block.left + width]
+        window[...] = block.payload
+        nonzeros += np.count_nonzero(window != 0)
     return int(nonzeros)
 
 
-def _sparse_band(blocks: list[Stored], top: int, shape: Shape) -> Block:
-    rows, cols, values = joined_cells(_cells([block for block in blocks if block.kind != SPARSE]), top)
-    by_row = sorted((block for block in blocks if block.kind == SPARSE), key=lambda b: (b.top, b.left))
+def _sparse_band(pieces: list[_Piece], top: int, shape: Shape) -> Block:
+    by_row, others = _of_kind(pieces, SPARSE)
+    by_row.sort(key=lambda block: (block.top, block.left))
+    rows, cols, values = joined_cells(map(_cells, others), top)
     if not by_row:
         return from_cells(shape, rows, cols, values)
     from scipy.sparse import csr_array
@@ -122,29 +129,15 @@ def _sparse_band(blocks: list[Stored], top: int, shape: Shape) -> Block:
     return from_sparse(matrix + csr_array((values, (rows, cols)), shape=shape) if len(values) else matrix)
 
 
-def _cells(blocks: list[Stored]) -> Iterator[Cells]:
-    """The cells of the blocks, at their places in the whole matrix."""
-    for is_wide in (False, True):  # whose entries have no column
-        if alike := [b for b in blocks if b.kind == ULTRA_SPARSE and (b.shape[1] > 1) == is_wide]:
-            yield _ultra_sparse_cells(alike)
-    for block in blocks:
-        if block.kind == DENSE:
-            rows, cols = np.nonzero(block.payload)
-            yield Cells(rows + block.top, cols + block.left, block.payload[rows, cols].astype(np.float64))
-        elif block.kind == SPARSE:
-            from partita.io.binary.sparse_rows import csr_arrays
+def _cells(piece: _Piece) -> Cells:
+    """Its cells, at their places in the whole matrix."""
+    if isinstance(piece, Cells):
+        return piece
+    if piece.kind == DENSE:
+        rows, cols = np.nonzero(piece.payload)
+        return Cells(rows + piece.top, cols + piece.left, piece.payload[rows, cols].astype(np.float64))
+    from partita.io.binary.sparse_rows import csr_arrays
 
-            height, width = block.shape
-            values, cols, starts, _ = csr_arrays([block], block.top, (height, block.left + width))
-            yield Cells(np.repeat(np.arange(height) + block.top, np.diff(starts)), cols, values)
-
-
-def _ultra_sparse_cells(blocks: list[Stored]) -> Cells:
-    entries = np.frombuffer(b"".join(block.payload.tobytes() for block in blocks), blocks[0].payload.dtype)
-    owners = np.repeat(np.arange(len(blocks)), [block.listed for block in blocks])
-    tops, lefts, heights, widths = np.array([(b.top, b.left, *b.shape) for b in blocks], np.int64).T
-    rows = entries["row"]
-    cols = entries["col"] if blocks[0].shape[1] > 1 else np.zeros_like(rows)
-    if (outside := (rows >= heights[owners]) | (cols >= widths[owners])).any():
-        raise blocks[owners[outside.argmax()]].error("it lists a cell outside itself")
-    return Cells(rows + tops[owners], cols + lefts[owners], entries["value"].astype(np.float64))
+    height, width = piece.shape
+    values, cols, starts, _ = csr_arrays([piece], piece.top, (height, piece.left + width))
+    return Cells(np.repeat(np.arange(height) + piece.top, np.diff(starts)), cols, values)

@@ -26,6 +26,8 @@ _DATA_TYPES = {
     SYSTEMML_FRAME_BLOCK: "frame",
 }
 
+TOO_SHORT, TOO_LONG = "it is shorter than its own counts say", "it is longer than its own counts say"
+
 _MAGIC = b"SEQ\x06"
 _SYNC_FOLLOWS = b"\xff\xff\xff\xff"
 _SYNC = bytes.fromhex("9d41c7e2560bf3a8741ed0b96c25e88f")  # any 16 bytes will do; fixed, so writes repeat
@@ -60,7 +62,7 @@ class Cursor:
     def _advance(self, size: int) -> int:
         start = self.position
         if not 0 <= size <= len(self.record.data) - start:
-            raise self.record.error("it is shorter than its own counts say")
+            raise self.record.error(TOO_SHORT)
         self.position += size
         return start
 
@@ -75,7 +77,7 @@ class Cursor:
 
     def finish(self) -> None:
         if self.position != len(self.record.data):
-            raise self.record.error("it is longer than its own counts say")
+            raise self.record.error(TOO_LONG)
 
 
 def read_records(spans: Iterable[Span], data_type: str) -> Iterator[Record]:
@@ -87,15 +89,15 @@ def read_records(spans: Iterable[Span], data_type: str) -> Iterator[Record]:
             if not span.is_exact and not _seek_mark(stream, span, _SYNC_FOLLOWS + sync):
                 continue
             offset = stream.tell()
-            while marker := stream.read(4):
-                if marker == _SYNC_FOLLOWS:
-                    if _take(part, stream, len(sync)) != sync:
+            while head := stream.read(8):
+                if head[:4] == _SYNC_FOLLOWS:
+                    if head[4:] + _take(part, stream, len(sync) - 4) != sync:
                         raise PartitaError(f"{part.name} is damaged at byte {offset:,}")
                     if offset >= span.stop:
                         break
                     offset += 4 + len(sync)
                     continue
-                size, _ = struct.unpack(">II", marker + _take(part, stream, 8 - len(marker)))
+                size = int.from_bytes(head[:4]) if len(head) == 8 else 8  # cut short, as `_take` will find
                 yield Record(part, offset, value_class, _take(part, stream, size))
                 offset += 8 + size
 
