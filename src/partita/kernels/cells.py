@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from partita.kernels.ir import DOUBLE, Function, Int, Mask, Vector
@@ -67,19 +68,21 @@ class Cells(NamedTuple):
             addresses = [fn.next_operand() for _ in extents]
             rows, width = fn.rows, fn.next_constant()
         sources, results = addresses[: len(self.reads)], addresses[len(self.reads) :]
-        if not {Extent.COLUMN, Extent.ROW}.intersection(extents):
+        if is_flat := not {Extent.COLUMN, Extent.ROW}.intersection(extents):
             rows, width = fn.integer(1), width * rows  # rows do not matter, so the tile is one long row
         whole = width // fn.lanes * fn.lanes
         tail = fn.first_lanes(width - whole)
         constant = self._broadcast(fn, Extent.SCALAR, sources, fn.integer(0))
         totals = [fn.vector(write.identity) for write in self.writes]
-        with fn.loop(0, rows, 1, totals) as row:
+        with nullcontext(fn.integer(0)) if is_flat else fn.loop(0, rows, 1, totals) as row:
             constant |= self._broadcast(fn, Extent.COLUMN, sources, row)
             first_cell = row * width
-            for start, stop, mask in ((fn.integer(0), whole, None), (whole, width, tail)):
-                with fn.loop(start, stop, fn.lanes, totals) as col:
-                    values = self._compute(fn, sources, constant, first_cell + col, col, mask)
-                    self._deliver(fn, values, results, totals, first_cell + col, col, mask)
+            with fn.loop(0, whole, fn.lanes, totals) as col:
+                values = self._compute(fn, sources, constant, first_cell + col, col, None)
+                self._deliver(fn, values, results, totals, first_cell + col, col, None)
+            with fn.unless_zero(width - whole, totals):
+                values = self._compute(fn, sources, constant, first_cell + whole, whole, tail)
+                self._deliver(fn, values, results, totals, first_cell + whole, whole, tail)
             for index, write in enumerate(self.writes):
                 if write.extent is Extent.COLUMN:
                     fn.store_first(results[index] + row * DOUBLE, _fold_lanes(fn, write, totals[index]))
