@@ -13,10 +13,13 @@ from typing import NamedTuple
 
 from partita.blocks.matrices import Dense
 from partita.kernels.ir import DOUBLE, Function, Int, Target, Vector
+from partita.kernels.memory import CACHE_LINE
 from partita.kernels.products import lane_sums
 from partita.kernels.stage import RESULT, Accumulator, Call, Recipe, round_up
 
 _MOST_VECTORS = 8  # of a dense row in registers at once
+_CELLS_AHEAD = 12
+_MOST_FETCHED = 512  # bytes of a dense row; the processor itself fetches ahead along a longer one
 
 
 class SparseTile:
@@ -24,6 +27,7 @@ class SparseTile:
         self.fn, self.index_size = fn, index_size
         self.pointers, self.indices = fn.next_operand(), fn.next_operand()
         self.first = self.pointer(fn.integer(0))
+        self.last = self.pointer(fn.rows) - 1
         self.values = self.next_values()
 
     def next_values(self) -> Int:
@@ -36,9 +40,20 @@ class SparseTile:
     def column(self, cell: Int) -> Int:
         return self.fn.load_int(self.indices + cell * self.index_size, self.index_size)
 
+    def fetch_row(self, cell: Int, matrix: Int, cols: int) -> None:
+        """Ask for the row of a dense matrix that a cell a little further on will need."""
+        if CACHE_LINE <= cols * DOUBLE <= _MOST_FETCHED:
+            line = matrix + self.column((cell + _CELLS_AHEAD).min(self.last)) * (cols * DOUBLE)
+            for distance in range(0, cols * DOUBLE, CACHE_LINE):
+                self.fn.prefetch_ahead(line, distance)
+
     @contextmanager
     def cells(
-        self, row: Int, carry: list[Vector] | None = None, has_zeros: bool = False
+        self,
+        row: Int,
+        carry: list[Vector] | None = None,
+        has_zeros: bool = False,
+        fetch: tuple[Int, int] | None = None,
     ) -> Iterator[tuple[Int, Vector]]:
         """A loop over a row's columns and values. Zeros are skipped, so that they annihilate."""
         fn, start = self.fn, self.pointer(row)
@@ -49,6 +64,8 @@ class SparseTile:
                 fn.prefetch_ahead(self.indices + start * self.index_size + ahead)
         with fn.loop(start, self.pointer(row + 1), 1, carry) as cell:
             value = self.values + cell * DOUBLE
+            if fetch:
+                self.fetch_row(cell, *fetch)
             with fn.unless_zero(fn.load_int(value), carry) if has_zeros else nullcontext():
                 yield self.column(cell), fn.broadcast(value)
 
@@ -110,7 +127,10 @@ class SparseCross(NamedTuple):
         with fn.loop(0, fn.rows) as row:
             for start, width in _bands(fn, self.cols):
                 weights = _load_band(fn, dense + (row * self.cols + start) * DOUBLE, width)
-                with tile.cells(row, None, self.has_zeros) as (col, value):
+                with tile.cells(row, None, self.has_zeros, (result, round_up(self.cols, fn.lanes))) as (
+                    col,
+                    value,
+                ):
                     totals = result + (col * round_up(self.cols, fn.lanes) + start) * DOUBLE
                     for i, weight in enumerate(weights):
                         address = totals + i * fn.lanes * DOUBLE
@@ -157,6 +177,8 @@ class SampledDots(NamedTuple):
             own, stop = left + row * (self.inner * DOUBLE), tile.pointer(row + 1)
             rest = _load_band(fn, own + looped * DOUBLE, self.inner - looped)
             with fn.loop(tile.pointer(row), stop, fn.lanes) as first:
+                for lane in range(fn.lanes):
+                    tile.fetch_row(first + lane, right, self.inner)
                 columns = [tile.column((first + lane).min(stop - 1)) for lane in range(fn.lanes)]
                 lines = [right + column * (self.inner * DOUBLE) for column in columns]
                 totals = [fn.vector(0.0)] * fn.lanes
