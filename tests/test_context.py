@@ -44,6 +44,7 @@ def test_scalars_cross_as_plain_python_values(ml):
         pd.DataFrame,
         scipy.sparse.csr_matrix,
         scipy.sparse.coo_array,
+        scipy.sparse.dok_array,
         partita.matrix,
         lambda X: MLContext().execute(dml("Y = X").input(X=X).output("Y")).get("Y"),
     ],

@@ -34,7 +34,7 @@ def messy():
 
 @pytest.mark.parametrize("partitions", [1, 4, 50])
 @pytest.mark.parametrize(
-    "form", [np.array, np.asfortranarray, sparse.csr_matrix, sparse.coo_array, pd.DataFrame]
+    "form", [np.array, np.asfortranarray, sparse.csr_matrix, sparse.coo_array, sparse.dok_array, pd.DataFrame]
 )
 def test_arrays_keep_their_rows_in_any_partitioning(runtime, partitions, form):
     y, weights = np.arange(23) % 3, np.arange(23, dtype=np.int32)

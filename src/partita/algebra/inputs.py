@@ -9,7 +9,7 @@ import numpy as np
 
 from partita.algebra.values import Matrix, handle
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, from_sparse
+from partita.blocks.matrices import Block, from_sparse, is_scipy
 
 _REAL_KINDS = "biuf"
 
@@ -21,11 +21,10 @@ def borrow(value: Any) -> Matrix:
     """
     if type(value).__name__ == "PartitionedMatrix":
         return handle(value)
-    pandas, scipy_sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
+    pandas = sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
         value = _from_pandas(pandas.DataFrame(value))
-    is_scipy = bool(scipy_sparse and scipy_sparse.issparse(value))
-    if not is_scipy and not isinstance(value, np.ndarray):
+    if not is_scipy(value) and not isinstance(value, np.ndarray):
         raise PartitaError(f"a matrix must be a NumPy, pandas or SciPy object, not {type(value).__name__}")
     if value.dtype.kind not in _REAL_KINDS:
         raise PartitaError(f"a matrix must hold real numbers, not {value.dtype}")
@@ -33,7 +32,7 @@ def borrow(value: Any) -> Matrix:
         raise PartitaError(f"a matrix must have one or two dimensions, not {value.ndim}")
     if value.ndim == 1:
         value = value.reshape((value.shape[0], 1))
-    if is_scipy:
+    if is_scipy(value):
         return _from_scipy(value)
     if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
         value = np.ma.filled(value.astype(np.float64), np.nan)

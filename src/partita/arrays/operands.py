@@ -12,6 +12,7 @@ import numpy as np
 from partita.algebra import Matrix
 from partita.algebra.inputs import borrow
 from partita.blocks.errors import PartitaError
+from partita.blocks.matrices import is_scipy
 from partita.dataset.runtime import Runtime
 
 
@@ -23,12 +24,12 @@ def is_number(value: Any) -> bool:
 
 def is_array(value: Any) -> bool:
     """Whether it is NumPy's, pandas's or SciPy's, or a matrix of ours."""
-    pandas, scipy_sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
+    pandas = sys.modules.get("pandas")
     return bool(
         isinstance(value, np.ndarray)
         or hasattr(type(value), "__partita_block__")
         or (pandas and isinstance(value, pandas.DataFrame | pandas.Series))
-        or (scipy_sparse and scipy_sparse.issparse(value))
+        or is_scipy(value)
     )
 
 

@@ -6,6 +6,7 @@ duplicates and no stored zeros. SciPy is imported only when a sparse block is fi
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -29,6 +30,12 @@ def shape_text(shape: tuple[int, ...]) -> str:
 
 def is_sparse(value: object) -> bool:
     return type(value).__name__ == "csr_array"
+
+
+def is_scipy(value: object) -> bool:
+    """Whether a caller's value is a SciPy sparse matrix of any format. That of keys is a dict too."""
+    module = sys.modules.get("scipy.sparse")
+    return bool(module and module.issparse(value))
 
 
 def should_be_sparse(shape: Shape, nonzeros: float) -> bool:

@@ -11,7 +11,7 @@ from partita.algebra import is_matrix
 from partita.algebra.inputs import borrow
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, shape_text, to_dense
+from partita.blocks.matrices import Block, Dense, Shape, is_scipy, shape_text, to_dense
 from partita.engines.choice import frame_package
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
@@ -145,7 +145,7 @@ def to_dml(value: Any, runtime: Runtime) -> Value:
         value = read_frame(runtime, value, may_hold_text=True)
     if has_text(value):
         return from_pandas(value)
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not is_scipy(value):
         return ValueList([to_dml(item, runtime) for item in value.values()], map(str, value))
     if isinstance(value, list | tuple):
         return ValueList([to_dml(item, runtime) for item in value])

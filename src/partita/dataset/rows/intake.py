@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from partita.blocks.matrices import is_scipy
 from partita.dataset.rows.columns import (
     REAL_KINDS,
     ArrayColumns,
@@ -27,7 +28,7 @@ def as_columns(value: Any, what: str, stem: str = "x") -> Columns:
         return value
     if is_frame(value):
         return TableColumns(arrow_table(value))
-    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(value):
+    if is_scipy(value):
         return _from_scipy(value, what, stem)
     name = getattr(value, "name", None)
     name = name if isinstance(name, str) and name else stem
@@ -42,7 +43,7 @@ def as_columns(value: Any, what: str, stem: str = "x") -> Columns:
 def is_frame(value: Any) -> bool:
     """Whether it has named columns on this machine: a dict, or a frame of pandas, Polars or Arrow."""
     is_arrow = hasattr(type(value), "__arrow_c_stream__") and hasattr(type(value), "columns")
-    return is_arrow or isinstance(value, Mapping)
+    return is_arrow or (isinstance(value, Mapping) and not is_scipy(value))
 
 
 def frame_names(frame: Any) -> list[str]:
