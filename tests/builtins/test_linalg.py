@@ -74,3 +74,15 @@ def test_fourier_transforms(run, rng):
     for call, transform in expected.items():
         real, imaginary = run.several(2, call, a=Z.real, b=Z.imag)
         close(real + 1j * imaginary, transform)
+
+
+@pytest.mark.parametrize(("rows", "groups"), [(6, 3), (500, 1), (100_000, 3), (20_000, 40)])
+def test_a_table_sums_groups_without_spreading_nan(run, rng, rows, groups):
+    X, labels = rng.normal(size=(rows, 4)), np.arange(rows) % groups
+    X[0, 0], X[-1, 1] = np.nan, np.inf
+    sums = np.array([X[labels == group].sum(axis=0) for group in range(groups)])
+    table, inputs = "table(seq(1, nrow(X)), y)", {"X": X, "y": labels + 1}
+    np.testing.assert_allclose(run(f"t({table}) %*% X", **inputs), sums)
+    np.testing.assert_allclose(run(f"t(X) %*% {table}", **inputs), sums.T)
+    np.testing.assert_allclose(run(f"{table} %*% S", S=sums, **inputs), sums[labels])
+    np.testing.assert_allclose(run("X %*% diag(seq(1, 4))", X=X), X * [1, 2, 3, 4])

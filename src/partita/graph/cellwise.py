@@ -111,6 +111,15 @@ def _if_else(test: Dense, yes: Dense, no: Dense) -> Dense:
     return np.where(test, yes, no).astype(np.float64, copy=False)
 
 
+def _power(x: Any, exponent: Any) -> Any:
+    """NumPy takes a square root for the exponent 0.5, but that differs from the power at -Inf and -0."""
+    result = np.power(x, exponent)
+    is_half = exponent == 0.5
+    if is_half is False or not np.any(is_half) or np.all(x > 0):
+        return result
+    return np.where(is_half, np.where(x == -math.inf, math.inf, result + 0.0), result)
+
+
 def _floor_divide(a: Any, b: Any) -> Any:
     if isinstance(a, int) and isinstance(b, int):
         return a // b
@@ -125,7 +134,13 @@ ADD = Cellwise("+", np.add, operator.add, operator.add, gives="same")
 SUBTRACT = Cellwise("-", np.subtract, operator.sub, operator.sub, gives="same")
 MULTIPLY = Cellwise("*", np.multiply, operator.mul, operator.mul, gives="same", annihilates=True)
 DIVIDE = Cellwise("/", np.true_divide, operator.truediv, operator.truediv, cost=0.75)
-POWER = Cellwise("^", np.power, scalar=math.pow)
+POWER = Cellwise("^", _power, scalar=math.pow)
+HALF_POWER = Cellwise(
+    "half power",
+    lambda x: _power(x, 0.5),
+    lambda x: x.equals(-math.inf).select(math.inf, x.intrinsic("sqrt") + 0.0),
+    cost=1.0,
+)
 MODULO = Cellwise("%%", np.mod, scalar=operator.mod, gives="same")
 FLOOR_DIVIDE = Cellwise(
     "%/%",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, shape_text
+from partita.blocks.matrices import Block, Dense, Shape, shape_text, to_dense
 from partita.graph.operation import Kind, Operand, Operation
 from partita.kernels import products
 from partita.kernels import sparse as sparse_kernels
@@ -106,5 +107,21 @@ class CrossProduct(Operation):
         return sparse.product(blocks[0].T, blocks[-1])
 
 
+class SelectingProduct(Operation):
+    """A small A %*% B. Its two parameters mark the factors whose zeros annihilate as sparse ones do."""
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        return MATMUL.shape(shapes)
+
+    @staticmethod
+    def eager(left: Dense, right: Dense, left_selects: bool, right_selects: bool) -> Dense:
+        result = left @ right
+        if not math.isnan(np.vdot(result, result)):  # so no zero has met NaN or infinity
+            return result
+        factors = (left, left_selects), (right, right_selects)
+        return to_dense(sparse.product(*(sparse.as_csr(x) if selects else x for x, selects in factors)))
+
+
 MATMUL = Product("%*%")
+SELECTING = SelectingProduct("selecting %*%")
 CROSS = CrossProduct("crossprod")

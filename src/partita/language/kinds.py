@@ -40,6 +40,7 @@ class Kind(NamedTuple):
     flags: int
     low: int = INT_MIN
     high: int = INT_MAX
+    selects: bool = False  # if a matrix, it comes from `table` or `diag`: in a product its zeros annihilate
 
     @staticmethod
     def of(value: Value) -> Kind:
@@ -53,7 +54,10 @@ class Kind(NamedTuple):
         if self == other:
             return self
         ranges = [kind for kind in (self, other) if kind.flags & INT] or [self]
-        return Kind(self.flags | other.flags, min(k.low for k in ranges), max(k.high for k in ranges))
+        low, high = min(k.low for k in ranges), max(k.high for k in ranges)
+        selects = {kind.selects for kind in (self, other) if kind.flags & MATRIX} == {True}
+        return Kind(self.flags | other.flags, low, high, selects)
 
 
 UNKNOWN = Kind(VALUE | MISSING)
+SELECTOR = Kind(MATRIX, selects=True)

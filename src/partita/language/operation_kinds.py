@@ -9,6 +9,7 @@ from functools import reduce
 from partita.graph import cellwise as ops
 from partita.graph.aggregates import Summary
 from partita.graph.operation import Operation
+from partita.graph.structure import TRANSPOSE
 from partita.language.kinds import BOOLEAN, DOUBLE, INT, MATRIX, NUMBER, PENDING, Kind
 from partita.language.values import INT_MAX, INT_MIN
 
@@ -17,11 +18,18 @@ _BOUNDED_BY_CORNERS = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.NEGATE, ops.MINI
 
 
 def result_kind(op: Operation, operands: Sequence[Kind]) -> Kind:
+    if op is TRANSPOSE:
+        return rearranged_kind(operands)
     if not isinstance(op, ops.Cellwise):
         return Kind(DOUBLE | PENDING if isinstance(op, Summary) and op.axis is None else MATRIX)
     matrix = Kind(MATRIX if any(kind.flags & MATRIX for kind in operands) else 0)
     numbers = [kind._replace(flags=kind.flags & NUMBER) for kind in operands]
     return matrix.join(_scalar_kind(op, numbers)) if all(kind.flags for kind in numbers) else matrix
+
+
+def rearranged_kind(operands: Sequence[Kind]) -> Kind:
+    """The kind of a matrix made of the first operand's cells."""
+    return Kind(MATRIX, selects=operands[0].selects)
 
 
 def _scalar_kind(op: ops.Cellwise, operands: Sequence[Kind]) -> Kind:

@@ -14,19 +14,20 @@ from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dens
 from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import vector
+from partita.language.kinds import SELECTOR
 from partita.numerics import grouping
 
 if TYPE_CHECKING:
     from partita.language.session import Session
 
 
-@builtin("table", "ctable")
+@builtin("table", "ctable", kind=lambda _: SELECTOR)
 def table(session: Session, A: Matrix | float, B: Matrix | float, weights: Matrix | float = 1.0, /) -> Matrix:
     """Cell [i, j] counts, or sums the weights of, the places where A is i and B is j. NaN is skipped."""
     return weighted_table_of_size(session, A, B, weights, -1, -1, True)
 
 
-@builtin("table", "ctable")
+@builtin("table", "ctable", kind=lambda _: SELECTOR)
 def table_of_size(
     session: Session, A: Matrix | float, B: Matrix | float, odim1: int, odim2: int, /
 ) -> Matrix:
@@ -44,7 +45,7 @@ def _table_on_engine(algebra: Algebra, A: Any, B: Any, weights: Any, rows: int, 
     return partitioned.grouping.table(algebra, operands, *(None if n < 0 else n for n in (rows, cols)))
 
 
-@builtin("table", "ctable")
+@builtin("table", "ctable", kind=lambda _: SELECTOR)
 @on_engine("A B weights", _table_on_engine)
 def weighted_table_of_size(
     A: Block | float,

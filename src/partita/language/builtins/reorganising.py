@@ -14,6 +14,8 @@ from partita.blocks.matrices import Block, Dense, shape_text, to_dense
 from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_vector, vector
+from partita.language.kinds import SELECTOR
+from partita.language.operation_kinds import rearranged_kind
 from partita.numerics import rearranging
 from partita.numerics.sorting import row_order
 
@@ -37,7 +39,7 @@ def roll(x: Block, shift: int) -> Block:
     return rearranging.roll(x, shift)
 
 
-@builtin("diag")
+@builtin("diag", kind=lambda _: SELECTOR)
 @on_engine("x", lambda algebra, x: partitioned.rearranging.diagonal(algebra, x))
 def diagonal(x: Block) -> Block:
     """The square matrix with a column on its diagonal, or the diagonal of a square matrix as a column."""
@@ -74,7 +76,7 @@ def order(target: Block, by: Dense | int = 1, decreasing: bool = False, index__r
     return (places + 1.0)[:, None] if index__return else rearranging.take(target, places)
 
 
-@builtin("removeEmpty")
+@builtin("removeEmpty", kind=rearranged_kind)
 def remove_empty(
     session: Session, target: Matrix, margin: str, select: Matrix | None = None, empty__return: bool = True
 ) -> Matrix:

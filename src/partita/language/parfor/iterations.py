@@ -27,6 +27,7 @@ class Loop(NamedTuple):
     scope: Scope
     sharings: Mapping[int, Sharing]  # by the `id` of this loop and of those inside it
     skipped: set[int]
+    selectors: set[str]  # the variables whose kind says so, which their values cannot
 
     @property
     def sharing(self) -> Sharing:

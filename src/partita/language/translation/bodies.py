@@ -125,6 +125,7 @@ def _is_replaced(statement: Statement, inputs: Mapping[str, Value], outputs: Seq
 def translate_iteration(session: Session, loop: Loop, given: Mapping[str, Kind]) -> Callable[..., Value]:
     """A function from a journal and a dict, which it empties, to a dict of what outlives an iteration."""
     kept = sorted(loop.sharing.seen | loop.sharing.results)
+    given = {name: kind._replace(selects=name in loop.selectors) for name, kind in given.items()}
     body = _Body(session, loop.scope, loop.syntax.body, given, dict.fromkeys(kept, ""))
     body.inference.skipped = loop.skipped
     body.translate(loop)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
+from partita.algebra import selectors
 from partita.blocks.errors import PartitaError, Position
 from partita.blocks.spelling import scalar_text
+from partita.graph.products import MATMUL
 from partita.language.builtins.registry import OperationBuiltin
 from partita.language.conversions import Type
 from partita.language.dispatch import dispatcher
@@ -224,12 +226,22 @@ class ExpressionTranslator:
             in_order = all(slot.argument == place for place, slot in enumerate(match.slots))
             if isinstance(match.callee, OperationBuiltin) and in_order:
                 op, values = match.callee.op, [operand() for operand in operands]
+                if op is MATMUL and any(kind.selects for kind in kinds):
+                    return self._selecting_product(match, values, kinds)
                 general = self.namespace.once(key, partial(self._closure, match.callee, matches))
                 return self._inliner.inline(op, values, kinds, general) or python.call(general, *values)
         if len(matches) == 1:
             return self._direct(matches[0], operands, kinds)
         dynamic = self.namespace.once(key, partial(dispatcher, self.session, matches))
         return python.call(dynamic, *(operand() for operand in operands))
+
+    def _selecting_product(self, match: Match, values: list[ast.expr], kinds: Sequence[Kind]) -> ast.expr:
+        factors = [
+            self.converted(value, kind, slot.parameter.type, match.subject(slot))
+            for value, kind, slot in zip(values, kinds, match.slots, strict=True)
+        ]
+        selects = kinds[0].selects, kinds[1].selects
+        return self.namespace.call(partial(selectors.product, self.session.algebra, selects), *factors)
 
     def _closure(self, callee: OperationBuiltin, matches: list[Match]) -> Callable[..., Value]:
         return self.session.algebra.function(callee.op, otherwise=dispatcher(self.session, matches))

@@ -132,6 +132,9 @@ class Inference:
         kind = self.kinds[id(expression)] = self._kind(expression, variables, one_cell)
         return kind
 
+    def selectors_entering(self, loop: For) -> set[str]:
+        return {name for name, kind in self._loop_heads[id(loop)][0].items() if kind.selects}
+
     def is_native(self, call: Call) -> bool:
         return call.function not in self._scope.functions
 
@@ -161,12 +164,12 @@ class Inference:
             case Index():
                 for bound in expression.bounds:
                     self.expression(bound, variables)
-                flags = self.expression(expression.target, variables).flags
-                if one_cell and flags == MATRIX and is_one_cell(expression):
+                target = self.expression(expression.target, variables)
+                if one_cell and target.flags == MATRIX and is_one_cell(expression):
                     self.cells.add(id(expression))
                     return Kind(DOUBLE)
                 self.cells.discard(id(expression))
-                return Kind(flags & (MATRIX | FRAME | LIST))
+                return Kind(target.flags & (MATRIX | FRAME | LIST), selects=target.selects)
             case Call():
                 return self._call(expression, variables, one_cell)
 
@@ -274,10 +277,9 @@ def _join_into(variables: Variables, others: Variables, widen: bool = False) -> 
         new = other if old is None else old.join(other)
         if new != old:
             if widen and old is not None and old.flags & INT:
-                new = Kind(
-                    new.flags,
-                    INT_MIN if new.low < old.low else old.low,
-                    INT_MAX if new.high > old.high else old.high,
+                new = new._replace(
+                    low=INT_MIN if new.low < old.low else old.low,
+                    high=INT_MAX if new.high > old.high else old.high,
                 )
             variables[name] = new
             changed = True

@@ -154,7 +154,8 @@ class StatementTranslator:
         from partita.language.parfor.scheduling import Parfor
 
         expressions, run, shared = self._expressions, f"parfor{id(loop)}", "shared"
-        described = Loop(loop, expressions.scope, self._sharings, expressions.inference.skipped)
+        selectors = expressions.inference.selectors_entering(loop)
+        described = Loop(loop, expressions.scope, self._sharings, expressions.inference.skipped, selectors)
         most = ast.Constant(None) if loop.workers is None else expressions.as_type(loop.workers, _INT, "par")
         new = self._namespace.call(partial(Parfor, expressions.session, described), counters, most)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from partita.graph.cellwise import DIVIDE, MULTIPLY, POWER, SQRT
+from partita.graph.cellwise import DIVIDE, HALF_POWER, MULTIPLY, POWER
 from partita.graph.nodes import Node
 from partita.plan.rewriting import Builder, rewrite
 
@@ -11,7 +11,7 @@ _HIGHEST_POWER = 8
 
 @rewrite(POWER)
 def power_by_multiplication(node: Node, build: Builder) -> Node | None:
-    """X^3 -> X * X * X for small whole exponents, X^-1 -> 1 / X and X^0.5 -> sqrt(X)
+    """X^3 -> X * X * X for small whole exponents, X^-1 -> 1 / X and X^0.5 -> a square root
 
     NumPy does the same for 2, -1 and 0.5. Each further multiplication may round once more.
     """
@@ -20,7 +20,7 @@ def power_by_multiplication(node: Node, build: Builder) -> Node | None:
         return None
     power = float(exponent.value[0, 0])
     if power == 0.5:
-        return build(SQRT, x)
+        return build(HALF_POWER, x)
     if power == -1:
         return build(DIVIDE, 1.0, x)
     if power not in range(1, _HIGHEST_POWER + 1):
