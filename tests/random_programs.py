@@ -39,9 +39,9 @@ SMOOTH = [
     ("exp(-abs({}))", "np.exp(-abs({}))"),
     ("log(abs({}) + 1)", "np.log(abs({}) + 1)"),
     ("sqrt(abs({}) + 1)", "np.sqrt(abs({}) + 1)"),
-    ("(abs({}) + 1) ^ 0.5", "(abs({}) + 1) ** 0.5"),
-    ("(abs({}) + 1) ^ -1", "(abs({}) + 1) ** -1.0"),
-    ("(abs({}) + 1) ^ 0.3", "(abs({}) + 1) ** 0.3"),
+    ("((abs({}) + 1) ^ 0.5)", "(abs({}) + 1) ** 0.5"),
+    ("((abs({}) + 1) ^ -1)", "(abs({}) + 1) ** -1.0"),
+    ("((abs({}) + 1) ^ 0.3)", "(abs({}) + 1) ** 0.3"),
     ("tanh({})", "np.tanh({})"),
     ("atan({})", "np.arctan({})"),
     ("({} / 3)", "({} / 3)"),
@@ -380,6 +380,11 @@ class Program:
         if cols > 1:
             return self.summary((self.extent(cols), cols), 0, depth, exact)
         whole = rows, self.extent(rows)
+        if 1 < rows <= 300 and self.random.random() < 0.3:
+            square = self.multiplied((rows, rows), depth, exact)
+            forms = [("diag({})", "np.diag({})[:, None]"), ("rowSums({})", "{}.sum(1)[:, None]")]
+            forms.append(("t(colSums({}))", "{}.sum(0)[:, None]"))
+            return combine(*self.random.choice(forms), [square], square.bound * rows)
         if self.random.random() < 0.8:
             return self.summary(whole, 1, depth, exact)
         name, sign = self.random.choice([("rowIndexMax", 1), ("rowIndexMin", -1)])

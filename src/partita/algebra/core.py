@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from partita.algebra import generators, indexing, sparse_results
+from partita.algebra.loops import ColumnReads, Growth
 from partita.algebra.scalars import apply_to_scalars
 from partita.algebra.shortcuts import shortcut
 from partita.algebra.values import Lazy, LazyMatrix, LazyScalar, Matrix, Number, is_matrix
@@ -19,7 +20,7 @@ from partita.graph.aggregates import Summary
 from partita.graph.cellwise import Cellwise
 from partita.graph.nodes import Graph, Node
 from partita.graph.operation import Operation, Parameters
-from partita.graph.structure import Bind
+from partita.graph.structure import RBIND, Bind
 
 if TYPE_CHECKING:
     from partita.dataset.matrix import PartitionedMatrix
@@ -61,7 +62,16 @@ class Algebra:
         self._quiet.__exit__(*exception)
         self.graph.clear()
         self._functions.clear()
-        vars(self).pop("planner", None)
+        for helper in ("planner", "growth", "column_reads"):
+            vars(self).pop(helper, None)
+
+    @cached_property
+    def growth(self) -> Growth:
+        return Growth(self.runtime)
+
+    @cached_property
+    def column_reads(self) -> ColumnReads:
+        return ColumnReads(self.runtime)
 
     @cached_property
     def planner(self) -> Planner:
@@ -75,6 +85,8 @@ class Algebra:
         return general if self._explaining else shortcut(op, general, self.eager_cells)
 
     def apply(self, op: Operation, *operands: Any, parameters: Parameters = ()) -> Any:
+        if op is RBIND and (grown := self._grown(operands)) is not None:
+            return grown
         if isinstance(op, Bind) and all(type(operand) is np.ndarray for operand in operands):
             rows, cols = op.shape([operand.shape for operand in operands])
             if rows * cols <= self.eager_cells:
@@ -84,6 +96,20 @@ class Algebra:
                 self._functions[op] = self.function(op)
             return self._functions[op](*operands)
         return self._apply(op, None, parameters, *operands)
+
+    def _grown(self, operands: tuple[Any, ...]) -> Dense | None:
+        """`rbind` of a few rows below a computed dense matrix, which a loop does without copying that."""
+        first, *more = operands
+        if isinstance(first, LazyMatrix):
+            first = first.node.value
+        if type(first) is not np.ndarray or not all(map(is_matrix, more)):
+            return None
+        rows, _ = RBIND.shape([operand.shape for operand in operands])
+        if not self.growth.suits(first, rows):
+            return None
+        self.force(*more)
+        blocks = [self.local(operand) for operand in more]
+        return None if any(map(is_sparse, blocks)) else self.growth.appended(first, blocks)
 
     def _apply(
         self, op: Operation, otherwise: Callable[..., Any] | None, parameters: Parameters, *operands: Any

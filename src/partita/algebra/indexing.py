@@ -9,25 +9,36 @@ import numpy as np
 
 from partita.algebra.values import LazyMatrix, Matrix, Number, is_matrix
 from partita.blocks import sparse
+from partita.blocks.edits import SparseEdits, are_few_rows
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, from_sparse, is_sparse, shape_text
+from partita.blocks.matrices import (
+    Block,
+    Dense,
+    from_cells,
+    from_sparse,
+    is_sparse,
+    shape_text,
+    should_be_sparse,
+)
 from partita.graph.nodes import pending_under
-from partita.graph.structure import COLUMNS, ROWS, TRANSPOSE
+from partita.graph.structure import COLUMNS, FILL, ROWS, TRANSPOSE
 
 if TYPE_CHECKING:
     from partita.algebra.core import Algebra
 
 # A view makes the next write to its matrix copy all of it, so only a large share is left as a view.
 _VIEW_FROM_SHARE = 1 / 8
+_VAST_CELLS = 1 << 28
 
 
 def read(algebra: Algebra, matrix: Matrix, top: int, bottom: int, left: int, right: int) -> Matrix:
     rows, cols = matrix.shape
-    if bottom - top == rows:
-        if right - left == cols:
-            return matrix
-        if isinstance(matrix, LazyMatrix) or rows * cols > algebra.graph.lazy_cells:
-            return _columns(algebra, matrix, left, right)
+    if bottom - top == rows and right - left == cols:
+        return matrix
+    if type(matrix) is not np.ndarray and (edits := _edits_of(matrix, bottom - top)):
+        return edits.read(top, bottom, left, right)
+    if bottom - top == rows and (isinstance(matrix, LazyMatrix) or rows * cols > algebra.graph.lazy_cells):
+        return _columns(algebra, matrix, left, right)
     if isinstance(matrix, LazyMatrix):
         node = matrix.node
         if node.op is TRANSPOSE:
@@ -55,7 +66,23 @@ def _columns(algebra: Algebra, matrix: Matrix, left: int, right: int) -> Matrix:
     if isinstance(matrix, LazyMatrix) and matrix.node.op is TRANSPOSE:
         inner = LazyMatrix(matrix.node.inputs[0], algebra.graph.held)
         return algebra.apply(TRANSPOSE, read(algebra, inner, left, right, 0, matrix.shape[0]))
-    return algebra.apply(COLUMNS, matrix, parameters=(left, right))
+    block: Any = matrix.node.value if isinstance(matrix, LazyMatrix) else matrix
+    if is_sparse(block):
+        return algebra.column_reads.read(block, left, right)
+    # A pass repays its start only on many cells, and would first copy a transposed matrix whole.
+    cells, lazy_cells = matrix.shape[0] * (right - left), algebra.graph.lazy_cells
+    if type(matrix) is np.ndarray and (8 * cells <= lazy_cells or not block.flags.c_contiguous):
+        return COLUMNS.eager(block, left, right)
+    part = algebra.apply(COLUMNS, matrix, parameters=(left, right))
+    if type(block) is np.ndarray and isinstance(part, LazyMatrix) and not part.node.large:
+        return COLUMNS.eager(block, left, right)
+    return part
+
+
+def _edits_of(matrix: Matrix, rows: int) -> SparseEdits | None:
+    """A sparse matrix as single rows, if it is computed, and so few `rows` are best handled that way."""
+    edits = matrix.edits if isinstance(matrix, LazyMatrix) else SparseEdits(matrix)
+    return edits if edits and are_few_rows(rows, edits.shape[0], edits.nnz) else None
 
 
 def _references(box: list[Any]) -> int:
@@ -86,6 +113,9 @@ def write(
 ) -> Matrix:
     """The boxed matrix with a rectangle replaced: changed in place if the box is its only holder."""
     if type(box[0]) is LazyMatrix and _is_beyond_driver(algebra, box[0]):
+        if _starts_sparse(algebra, box[0], bottom - top, value):
+            box[0] = from_cells(box[0].shape, np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+            return write(algebra, box, top, bottom, left, right, value)
         from partita.algebra import partitioned_writes
 
         _check_fit(value, (bottom - top, right - left))
@@ -96,9 +126,11 @@ def write(
     ):
         cells = _cells(algebra, value, (bottom - top, right - left))
     if type(box[0]) is not np.ndarray:
-        box[0] = algebra.local(box[0])
-        if is_sparse(box[0]):
-            return sparse.replace_rectangle(box.pop(), top, bottom, left, right, cells)
+        alone = type(box[0]) is LazyMatrix and _references(box) == _ALONE
+        if not (alone and _edits_of(box[0], bottom - top)):
+            box[0] = algebra.local(box[0])
+        if type(box[0]) is not np.ndarray:
+            return _write_sparse(box.pop(), top, bottom, left, right, cells)
     if not _is_owned(box):
         if algebra.graph.held:
             _finish_small_readers(algebra, box[0])
@@ -110,8 +142,29 @@ def write(
     return target
 
 
+def _write_sparse(target: Matrix, top: int, bottom: int, left: int, right: int, cells: Any) -> Matrix:
+    edits = _edits_of(target, bottom - top)
+    if edits is None:
+        return sparse.replace_rectangle(target, top, bottom, left, right, cells)
+    edits.write(top, bottom, left, right, cells)
+    return LazyMatrix.editing(edits) if should_be_sparse(edits.shape, edits.nnz) else edits.block()
+
+
+def _starts_sparse(algebra: Algebra, target: LazyMatrix, rows: int, value: Matrix | Number) -> bool:
+    """Whether it is a vast matrix of zeros, and would be sparse with all its rows filled like these."""
+    node = target.node
+    if node.op is not FILL or node.size < _VAST_CELLS or (fill := node.inputs[0].value) is None or fill.any():
+        return False
+    nonzeros = algebra.node(value).nonzeros
+    if type(value) is np.ndarray:
+        nonzeros = int(np.count_nonzero(value))
+    return should_be_sparse(node.shape, nonzeros / max(rows, 1) * node.shape[0])
+
+
 def _is_beyond_driver(algebra: Algebra, matrix: LazyMatrix) -> bool:
     """A loop of writes is far cheaper on the driver, so a matrix comes there if the budget has room."""
+    if matrix.edits:
+        return False
     node, runtime = matrix.node, algebra.runtime
     away = node.value is None or node.is_partitioned
     return away and node.large and not (runtime.driver_bytes and runtime.has_room(node.bytes))

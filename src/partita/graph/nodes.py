@@ -199,7 +199,8 @@ def _new_token() -> Key:
     return struct.pack("<8sq", b"block", next(_tokens_given))
 
 
-def partitioned_leaf(matrix: PartitionedMatrix) -> Node:
+def stored_leaf(matrix: Block | PartitionedMatrix) -> Node:
+    """A node of no graph, for a large matrix that has no other."""
     node = Node(_new_token(), matrix.shape, Layout.ROWS)
     node.store(matrix)
     return node

@@ -122,6 +122,23 @@ class Rows(Operation):
         return from_sparse(blocks[0][start:stop])
 
 
+class Diagonal(Operation):
+    """A square matrix's diagonal, as a column."""
+
+    @staticmethod
+    def eager(x: Any) -> Dense:
+        return x.diagonal().reshape(-1, 1).copy()
+
+    def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
+        return shapes[0][0], 1
+
+    def defers_sparse(self, shapes: Sequence[Shape], sparse: Sequence[bool]) -> bool:
+        return True
+
+    def sparse(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        return self.eager(blocks[0])
+
+
 class Generator(Operation):
     """A matrix whose shape is given by its parameters, and whose cells are made where they are used."""
 
@@ -173,5 +190,6 @@ CBIND = Bind("cbind", 1)
 RBIND = Bind("rbind", 0)
 COLUMNS = Columns("columns")
 ROWS = Rows("rows")
+DIAGONAL = Diagonal("diagonal")
 FILL = Fill("fill")
 POSITIONS = Positions("positions")

@@ -42,13 +42,10 @@ def roll(algebra: Algebra, x: Matrix, shift: int) -> PartitionedMatrix:
     return stack_rows(algebra.runtime, [(matrix, cut, rows), (matrix, 0, cut)])
 
 
-def diagonal(algebra: Algebra, x: Matrix) -> PartitionedMatrix | None:
-    rows, cols = x.shape
-    if cols == 1:
-        return mapped(
-            partial(_diagonal_band, rows), aligned(algebra, x, cells=2), should_be_sparse((rows, rows), rows)
-        )
-    return mapped(_diagonal_cells, aligned(algebra, x)) if rows == cols else None
+def diagonal_matrix(algebra: Algebra, column: Matrix) -> PartitionedMatrix:
+    rows = column.shape[0]
+    inputs = aligned(algebra, column, cells=2)
+    return mapped(partial(_diagonal_band, rows), inputs, should_be_sparse((rows, rows), rows))
 
 
 def _diagonal_band(cols: int, first: int, column: Dense) -> Block:
@@ -60,18 +57,6 @@ def _diagonal_band(cols: int, first: int, column: Dense) -> Block:
         return band
     (rows,) = column[:, 0].nonzero()
     return csr_array((column[rows, 0], (rows, rows + first)), shape=(len(column), cols))
-
-
-def _diagonal_cells(first: int, block: Block) -> Dense:
-    return block.diagonal(first).reshape(-1, 1).copy()
-
-
-def trace(algebra: Algebra, x: Matrix) -> float | None:
-    return reduced(_trace, aligned(algebra, x), float.__add__) if x.shape[0] == x.shape[1] else None
-
-
-def _trace(first: int, block: Block) -> float:
-    return float(block.diagonal(first).sum())
 
 
 def triangle(

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from partita import partitioned
 from partita.algebra import LazyScalar, Matrix
 from partita.blocks.frames import Frame
-from partita.blocks.matrices import Block
 from partita.graph import aggregates as ops
 from partita.graph.cellwise import SQRT
-from partita.language.builtins.placing import on_engine
+from partita.graph.structure import DIAGONAL
 from partita.language.builtins.registry import builtin, operations
 from partita.language.builtins.shapes import check_square
 from partita.language.kinds import INT, Kind
@@ -70,11 +68,10 @@ def column_deviations(session: Session, x: Matrix) -> Matrix:
 
 
 @builtin("trace", "tr")
-@on_engine("x", lambda algebra, x: partitioned.rearranging.trace(algebra, x))
-def trace(x: Block) -> float:
+def trace(session: Session, x: Matrix) -> float | LazyScalar:
     """The sum of a square matrix's diagonal."""
     check_square(x, "trace")
-    return float(x.diagonal().sum())
+    return session.algebra.apply(ops.SUM, session.algebra.apply(DIAGONAL, x))
 
 
 _COUNT = Kind(INT, low=0)

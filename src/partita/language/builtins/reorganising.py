@@ -11,6 +11,7 @@ from partita import partitioned
 from partita.algebra import Algebra, Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, shape_text, to_dense
+from partita.graph.structure import DIAGONAL
 from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_vector, vector
@@ -39,16 +40,20 @@ def roll(x: Block, shift: int) -> Block:
     return rearranging.roll(x, shift)
 
 
+@on_engine("x", lambda algebra, x: partitioned.rearranging.diagonal_matrix(algebra, x))
+def _diagonal_matrix(x: Block) -> Block:
+    return rearranging.diagonal_matrix(rearranging.column(x, 0))
+
+
 @builtin("diag", kind=lambda _: SELECTOR)
-@on_engine("x", lambda algebra, x: partitioned.rearranging.diagonal(algebra, x))
-def diagonal(x: Block) -> Block:
+def diagonal(session: Session, x: Matrix) -> Matrix:
     """The square matrix with a column on its diagonal, or the diagonal of a square matrix as a column."""
     rows, cols = x.shape
     if cols == 1:
-        return rearranging.diagonal_matrix(rearranging.column(x, 0))
+        return _diagonal_matrix(session, x)
     if rows != cols:
         raise PartitaError(f"diag needs a column or a square matrix, not {shape_text(x.shape)}")
-    return x.diagonal().reshape(rows, 1).copy()
+    return session.algebra.apply(DIAGONAL, x)
 
 
 def _key_columns(target: Matrix, by: Dense | int) -> list[int]:

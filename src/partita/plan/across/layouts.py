@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from partita.dataset.matrix import PartitionedMatrix, stack_rows, transposed
+from partita.dataset.matrix import PartitionedMatrix, map_blocks, stack_rows, transposed
+from partita.dataset.orders import Site
 from partita.graph.nodes import Node
-from partita.graph.structure import IF_FINITE, RBIND, ROWS, SAME, TRANSPOSE
+from partita.graph.structure import DIAGONAL, IF_FINITE, RBIND, ROWS, SAME, TRANSPOSE
 from partita.plan.across.registry import across
 from partita.plan.placement import Placement
 
@@ -39,3 +40,15 @@ def some_rows(placement: Placement, node: Node) -> Any:
     if not node.large or placement.runtime.stays_on_driver(matrix.bytes * (stop - start) // matrix.shape[0]):
         return matrix.collect(start, stop)
     return stack_rows(placement.runtime, [(matrix, start, stop)])
+
+
+@across(DIAGONAL)
+def diagonal(placement: Placement, node: Node) -> PartitionedMatrix | None:
+    if not node.inputs[0].is_partitioned:
+        return None
+    matrix = placement.partitioned(node.inputs[0])
+    return map_blocks(_diagonal_cells, [matrix], False, matrix.bounds)
+
+
+def _diagonal_cells(site: Site, block: Any) -> Any:
+    return block.diagonal(site.argument).reshape(-1, 1).copy()

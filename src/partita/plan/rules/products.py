@@ -9,7 +9,7 @@ from partita.graph.aggregates import COL_SUMS, ROW_SUMS, SUM
 from partita.graph.cellwise import ADD, MULTIPLY, OUTER
 from partita.graph.nodes import Node
 from partita.graph.products import CROSS, MATMUL
-from partita.graph.structure import CBIND, RBIND, ROWS, TRANSPOSE
+from partita.graph.structure import CBIND, DIAGONAL, RBIND, ROWS, TRANSPOSE
 from partita.plan.rewriting import Builder, rewrite
 
 _NARROW = 4  # columns: with so few, reading the other side is all that a product costs
@@ -64,6 +64,33 @@ def sum_of_product(node: Node, build: Builder) -> Node | None:
         return None
     sums = build(ROW_SUMS, left) if product.op is CROSS else build(TRANSPOSE, build(COL_SUMS, left))
     return build(SUM, build(MULTIPLY, sums, build(ROW_SUMS, right)))
+
+
+@rewrite(ROW_SUMS, COL_SUMS, finite_only=True)
+def sums_before_product(node: Node, build: Builder) -> Node | None:
+    """rowSums(A %*% B) -> A %*% rowSums(B), for a product that is far larger than its factors"""
+    (product,) = node.inputs
+    factors = _factors(product, build)
+    if factors is None or product.size <= 4 * sum(x.size for x in factors):
+        return None
+    left, right = factors
+    if node.op is ROW_SUMS:
+        return build(MATMUL, left, build(ROW_SUMS, right))
+    return build(MATMUL, build(COL_SUMS, left), right)
+
+
+@rewrite(DIAGONAL)
+def diagonal_of_product(node: Node, build: Builder) -> Node | None:
+    """diag(A %*% B) -> rowSums(A * t(B)), so the product is never formed
+
+    One that something else needs is left alone: distances rely on its diagonal having the same bits.
+    """
+    (product,) = node.inputs
+    factors = _factors(product, build)
+    if factors is None or build.is_shared(product) or any(x.is_sparse for x in factors):
+        return None
+    left, right = factors
+    return build(ROW_SUMS, build(MULTIPLY, left, build(TRANSPOSE, right)))
 
 
 @rewrite(MATMUL)

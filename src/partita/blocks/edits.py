@@ -1,0 +1,86 @@
+"""A sparse block under a loop of indexed writes. Each costs only its rows, and the block is rebuilt once."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from partita.blocks.matrices import Block, Dense, Sparse, from_sparse, should_be_sparse
+
+_ROW_COST = 500  # of handling a row alone, in cells copied
+
+Row = tuple[Any, Dense]  # sorted columns, and their values
+
+
+def are_few_rows(count: int, rows: int, nonzeros: int) -> bool:
+    """Whether handling them one at a time is quicker than rebuilding the block."""
+    return count == 1 or count * _ROW_COST <= rows + nonzeros
+
+
+class SparseEdits:
+    """A block, which is never changed, and the rows that now differ from it."""
+
+    def __init__(self, base: Sparse) -> None:
+        self.shape, self.nnz = base.shape, base.nnz
+        self._base = base
+        self._rows: dict[int, Row] = {}
+
+    def _row(self, row: int) -> Row:
+        return self._rows.get(row) or self._unchanged(row, row + 1)
+
+    def _unchanged(self, top: int, bottom: int) -> Row:
+        return _cells_of(self._base, top, bottom)
+
+    def read(self, top: int, bottom: int, left: int, right: int) -> Block:
+        parts = []
+        for columns, values in map(self._row, range(top, bottom)):
+            start, stop = columns.searchsorted((left, right))
+            parts.append((columns[start:stop] - left, values[start:stop]))
+        shape = bottom - top, right - left
+        if should_be_sparse(shape, 0):
+            return _joined(shape, parts, [len(columns) for columns, _ in parts])
+        cells = np.zeros(shape)
+        for line, (columns, values) in zip(cells, parts, strict=True):
+            line[columns] = values
+        return cells
+
+    def write(self, top: int, bottom: int, left: int, right: int, cells: Any) -> None:
+        if isinstance(cells, float):
+            cells = np.full((bottom - top, right - left), cells)
+        for row in range(top, bottom):
+            new_columns, new_values = _cells_of(cells, row - top, row - top + 1)
+            columns, values = self._row(row)
+            start, stop = columns.searchsorted((left, right))
+            self.nnz += len(new_values) - int(stop - start)
+            self._rows[row] = (
+                np.concatenate([columns[:start], new_columns.astype(np.int64) + left, columns[stop:]]),
+                np.concatenate([values[:start], new_values, values[stop:]]),
+            )
+
+    def block(self) -> Block:
+        lengths, top = np.diff(self._base.indptr).astype(np.int64), 0
+        parts: list[Row] = []
+        for row, cells in sorted(self._rows.items()):
+            parts += self._unchanged(top, row), cells
+            lengths[row], top = len(cells[0]), row + 1
+        return _joined(self.shape, [*parts, self._unchanged(top, self.shape[0])], lengths)
+
+
+def _cells_of(block: Any, top: int, bottom: int) -> Row:
+    """The non-zeros in some rows of a sparse block, or in one row of a dense one."""
+    if isinstance(block, np.ndarray):
+        (columns,) = block[top].nonzero()
+        return columns, block[top, columns]
+    cells = slice(block.indptr[top], block.indptr[bottom])
+    return block.indices[cells], block.data[cells]
+
+
+def _joined(shape: tuple[int, int], parts: list[Row], lengths: Any) -> Block:
+    from scipy.sparse import csr_array
+
+    values = np.concatenate([values for _, values in parts])
+    index = np.int32 if max(*shape, len(values)) < 2**31 else np.int64
+    columns = np.concatenate([columns for columns, _ in parts], dtype=index)
+    pointers = np.concatenate([[0], np.cumsum(lengths)], dtype=index)
+    return from_sparse(csr_array((values, columns, pointers), shape=shape))

@@ -1,0 +1,107 @@
+"""Loops of indexed reads, writes and appends give NumPy's values, and do not copy their matrix each step."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from partita.blocks.edits import SparseEdits
+from partita.dataset.runtime import Runtime
+
+
+@pytest.fixture
+def S(random):
+    return scipy.sparse.random_array((3000, 400), density=0.01, rng=random, format="csr")
+
+
+def test_a_sparse_matrix_is_rebuilt_once_for_a_loop_of_writes(run, S, monkeypatch):
+    rebuilt, block = [], SparseEdits.block
+    monkeypatch.setattr(SparseEdits, "block", lambda edits: rebuilt.append(1) or block(edits))
+    text = """
+        for (i in 1:200) {
+          S[i, 7] = as.scalar(S[i + 1, 7]) + i
+          S[i + 1, ] = S[i + 1, ] * 2
+          S[i:i + 2, 3:9] = S[2 * i:2 * i + 2, 5:11]
+          S[3000, i] = 0
+        }
+    """
+    out, expected = run(text, "S", Runtime(), S=S), S.toarray()
+    for i in range(200):
+        expected[i, 6] = expected[i + 1, 6] + i + 1
+        expected[i + 1] *= 2
+        expected[i : i + 3, 2:9] = expected[2 * i + 1 : 2 * i + 4, 4:11].copy()
+        expected[-1, i] = 0
+    np.testing.assert_array_equal(out["S"], expected)
+    assert len(rebuilt) == 1
+
+
+def test_sparse_writes_reach_no_copy_and_no_pending_result(run, S):
+    text = """
+        S[1, 1] = 5; A = S; S[1, 1] = 6; B = S * 2
+        S[1, 1] = 7; L = list(S); S[1, 1] = 8; C = as.matrix(L[1])
+    """
+    out, expected = run(text, "A B C S", Runtime(), S=S), S.toarray()
+    for name, corner, scale in ("A", 5, 1), ("B", 6, 2), ("C", 7, 1), ("S", 8, 1):
+        expected[0, 0] = corner
+        np.testing.assert_array_equal(out[name], expected * scale)
+
+
+@pytest.mark.parametrize(("rows", "annihilates"), [(100, True), (400, False)])
+def test_a_sparse_matrix_that_fills_up_becomes_dense(run, S, rows, annihilates):
+    text = f"for (i in 1:{rows}) S[i, ] = matrix(1, 1, 400); kept = min((S * Inf) >= 0)"
+    assert run(text, "kept", Runtime(), S=S)["kept"] == annihilates
+
+
+def test_a_vast_matrix_of_zeros_is_filled_sparse(run):
+    text = "Z = matrix(0, 1e6, 1e6); for (i in 1:50) Z[i, 2 * i] = i; s = sum(Z %*% seq(1, 1e6))"
+    assert run(text, "s", Runtime())["s"] == sum(2 * i * i for i in range(51))
+
+
+def test_columns_of_a_sparse_matrix_one_after_another(run, S):
+    text = """
+        R = matrix(0, 3000, 40)
+        for (j in 1:40) { R[, j] = S[, j]; if (j == 20) S[5, 30] = 9 }
+        Wide = S[, 11:300]
+    """
+    out, expected = run(text, "R Wide", Runtime(), S=S), S.toarray()
+    expected[4, 29] = 9
+    np.testing.assert_array_equal(out["R"], expected[:, :40])
+    np.testing.assert_array_equal(out["Wide"], expected[:, 10:300])
+
+
+def test_columns_of_a_transpose_need_no_pass(run, random):
+    X = random.random((30_000, 10))
+    out = run("Y = t(X); for (i in 1:50) Y[, i] = Y[, i + 1] * 2", "Y", Runtime(), X=X)
+    np.testing.assert_array_equal(out["Y"], np.vstack([2 * X[1:51], X[50:]]).T)
+    assert out.passes == 0
+
+
+@pytest.mark.parametrize("start", [100, 3000])
+def test_matrices_that_grow_from_one_another_stay_apart(run, random, start):
+    text = """
+        row = matrix(1, 1, 100)
+        for (i in 1:300) A = rbind(A, row * i)
+        B = rbind(A, row * -1); C = rbind(A, row * -2); D = rbind(B, row * -3)
+        B[1, 1] = 7; A[2, 2] = 8
+        E = rbind(C, row); E[3, 3] = 9; E = rbind(E, row)
+    """
+    first = random.random((start, 100))
+    out, row = run(text, "A B C D E", Runtime(), A=first), np.ones((1, 100))
+    A = np.vstack([first, np.arange(1, 301)[:, None] * row])
+    B, C, D = np.vstack([A, -row]), np.vstack([A, -2 * row]), np.vstack([A, -row, -3 * row])
+    E = np.vstack([C, row, row])
+    B[0, 0], A[1, 1], E[2, 2] = 7, 8, 9
+    np.testing.assert_equal(dict(out), {"A": A, "B": B, "C": C, "D": D, "E": E})
+
+
+def test_summaries_of_a_product_that_would_not_fit(run, random):
+    X = random.random((400_000, 3))
+    text = "tr = trace((2 * X) %*% t(X)); r = rowSums(X %*% t(X)); c = colSums(X %*% t(X))"
+    out = run(text, "tr r c", Runtime(), X=X)
+    assert out["tr"] == pytest.approx((2 * X * X).sum())
+    np.testing.assert_allclose(out["r"].T, [X @ X.sum(0)])
+    np.testing.assert_allclose(out["c"], [X @ X.sum(0)])
+
+
+def test_the_diagonal_of_a_product_in_use_has_its_bits(run, random):
+    text = "G = X %*% t(X); d = diag(G); worst = max(abs(diag(d + t(d) - 2 * G)))"
+    assert run(text, "worst", Runtime(), X=random.random((900, 30)))["worst"] == 0
