@@ -15,7 +15,7 @@ from partita.dataset.lineage import ancestors
 from partita.dataset.orders import Made
 from partita.dataset.parts import run_pass, upload
 from partita.dataset.runtime import Runtime, parse_memory
-from partita.store import Store
+from partita.store import Lost, Store
 
 
 def nesting(site, value):
@@ -75,16 +75,30 @@ def test_a_store_spills_privately_and_cleans_up(tmp_path):
         store.put("x", number, np.full(100, float(number)))
     (folder,) = tmp_path.iterdir()
     assert (store.used, folder.stat().st_mode & 0o777) == (800, 0o700)
-    assert [store.get("x", number)[0] for number in store.numbers("x")] == [0, 1, 2]
+    assert [read()[0] for read in store.listing("x").values()] == [0, 1, 2]
     store.close()
     assert not list(tmp_path.iterdir())
+
+
+def test_small_messages_spill_to_one_file_whose_torn_end_is_ignored(tmp_path):
+    store, numbers = Store(1000, str(tmp_path)), [5 << 64, *range(50, 0, -1)]
+    for number in numbers:
+        store.put("x", number, np.full(100, float(number)), listed=True)
+    (log,) = tmp_path.glob("*/x/*")
+    assert [read()[99] for read in store.listing("x").values()] == sorted(numbers)
+    os.truncate(log, log.stat().st_size - 1)
+    readers = store.listing("x")
+    assert list(readers) == sorted(numbers[:-1])
+    store.drop("x")
+    with pytest.raises(Lost):
+        readers[2]()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs file locks")
 def test_the_next_run_clears_what_a_killed_one_left_but_not_a_live_ones(tmp_path):
     live = Store(0, str(tmp_path))
     live.put("x", 0, np.ones(3))
-    code = "import os, sys; from partita.store import Store\n"
+    code = "import os, sys; from partita.store import Lost, Store\n"
     code += "store = Store(0, sys.argv[1]); store.put('x', 0, 1); os._exit(0)"
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
     assert len(list(tmp_path.iterdir())) == 2

@@ -45,11 +45,12 @@ class Messages(Iterator[Any]):
 
     def __init__(self, store: Store, inbox: str, number: int) -> None:
         self._store, self._inbox, self.name = store, inbox, f"{inbox}-{number}"
-        self.places = store.numbers(self.name)
+        self._readers = store.listing(self.name)
+        self.places = list(self._readers)
         self._unread = iter(range(len(self.places)))
 
     def __getitem__(self, index: int) -> Any:
-        message = self._store.get(self.name, self.places[index])
+        message = self._readers[self.places[index]]()
         return self._store.get(self._inbox, self.places[index]) if message is _Shared else message
 
     def __next__(self) -> Any:
@@ -128,7 +129,7 @@ def _receive(inbox: str, store: Store, bags: Sequence[Sequence[Letter]]) -> None
             if len(targets) > 1:
                 store.put(inbox, place, message)
             for target in targets:
-                store.put(f"{inbox}-{target}", place, _Shared if len(targets) > 1 else message)
+                store.put(f"{inbox}-{target}", place, _Shared if len(targets) > 1 else message, listed=True)
 
 
 def _collect(combine: Callable[[Site, Messages], Made], inbox: str, site: Site) -> Made:

@@ -32,9 +32,9 @@ class _SharingStore(Store):
         self._total = int(_SHARE * (worker.memory_manager.memory_limit or MEMORY_LIMIT))
         self._all = _stores[worker.address]
 
-    def put(self, name: str, number: int, value: Any) -> int:
+    def put(self, name: str, number: int, value: Any, *, listed: bool = False) -> int:
         self.budget = self._total - sum(other.used for other in list(self._all.values()) if other is not self)
-        return super().put(name, number, value)
+        return super().put(name, number, value, listed=listed)
 
 
 def run(lease: str, place: tuple[Any, ...], insists: bool, method: str, *arguments: Any) -> Any:

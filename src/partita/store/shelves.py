@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import shutil
 import threading
+import uuid
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from partita.store import spill
 
 _MOST_MAPPED = 256  # each mapping holds a file descriptor
+_LARGEST_LOGGED = 1 << 20  # above this, making and mapping a file costs less than the copies
 
 
 class Lost(Exception):
@@ -31,9 +35,13 @@ class Store:
         self._folder: spill.PrivateFolder | None = None
         self._held: dict[str, dict[int, tuple[Any, int]]] = {}
         self._lock = threading.RLock()
+        self._log = f"{uuid.uuid4().hex}.log"  # its own, since stores may share a folder
 
-    def put(self, name: str, number: int, value: Any) -> int:
-        """Keep a value, which nobody changes afterwards, and give its size."""
+    def put(self, name: str, number: int, value: Any, *, listed: bool = False) -> int:
+        """Keep a value, which nobody changes afterwards, and give its size.
+
+        One that is `listed` is found only by `listing`, which lets many small ones spill to one file.
+        """
         size = spill.size_of(value)
         with self._lock:
             self.used -= self._held.get(name, {}).pop(number, (None, 0))[1]
@@ -42,6 +50,9 @@ class Store:
                 self.used += size
                 return size
             folder = self._create_folder()
+            if listed and size <= _LARGEST_LOGGED:
+                spill.append(value, number, folder / name / self._log)
+                return size
         return spill.save(value, folder / name / str(number))
 
     def get(self, name: str, number: int) -> Any:
@@ -56,12 +67,20 @@ class Store:
         folder = self._existing_folder()
         return number in self._held.get(name, ()) or bool(folder and (folder / name / str(number)).exists())
 
-    def numbers(self, name: str) -> list[int]:
-        found = set(self._held.get(name, ()))
+    def listing(self, name: str) -> dict[int, Callable[[], Any]]:
+        """What reads each value of a name, in the order of their numbers."""
+        found: dict[int, Callable[[], Any]] = {}
+        numbers = list(self._held.get(name, ()))
         if folder := self._existing_folder():
             with suppress(FileNotFoundError):
-                found.update(int(file) for file in os.listdir(folder / name) if file.isdecimal())
-        return sorted(found)
+                for file in os.listdir(folder / name):
+                    if file.isdecimal():
+                        numbers.append(int(file))
+                    elif file.endswith(".log"):
+                        entries = spill.entries(folder / name / file)
+                        found.update((number, partial(_unless_lost, name, read)) for number, read in entries)
+        found.update((number, partial(self.get, name, number)) for number in numbers)
+        return dict(sorted(found.items()))
 
     def drop(self, name: str) -> None:
         with self._lock:
@@ -85,6 +104,13 @@ class Store:
     def _create_folder(self) -> Path:
         self._folder = self._folder or spill.PrivateFolder(self._spill_under)
         return self._folder.path
+
+
+def _unless_lost(name: str, read: Callable[[], Any]) -> Any:
+    try:
+        return read()
+    except FileNotFoundError:
+        raise Lost(name) from None
 
 
 class FolderStore(Store):

@@ -10,7 +10,9 @@ import struct
 import sys
 import tempfile
 import weakref
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from partita.blocks.errors import PartitaError
 
 _ALIGNMENT = 64
 _PREFIX = "partita-spill-"
+_ENTRY = struct.Struct("<24sq")  # in a log: a value's number, and the size of the pickle that follows
 
 
 def pieces_of(value: Any) -> list[memoryview]:
@@ -42,8 +45,7 @@ def size_of(value: Any) -> int:
 def save(value: Any, path: Path) -> int:
     """Publish the file by renaming, so that another process sees all of it or none. Gives its size."""
     pieces = pieces_of(value)
-    try:
-        path.parent.mkdir(exist_ok=True)
+    with _spilling(path):
         descriptor, unfinished = tempfile.mkstemp(prefix=".", dir=path.parent)
         with open(descriptor, "wb") as file:
             file.write(struct.pack(f"<{len(pieces) + 1}q", len(pieces), *map(len, pieces)))
@@ -51,11 +53,43 @@ def save(value: Any, path: Path) -> int:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 file.write(piece)
         os.replace(unfinished, path)
+    return sum(map(len, pieces))
+
+
+@contextmanager
+def _spilling(path: Path) -> Iterator[None]:
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(exist_ok=True)
+        yield
     except OSError as error:
         raise PartitaError(
             f"cannot spill to {path.parent.parent}: {error.strerror}; TMPDIR chooses the disk"
         ) from None
-    return sum(map(len, pieces))
+
+
+def append(value: Any, number: int, log: Path) -> None:
+    """Add a small value to a file of many, which has one writer at a time."""
+    packed = cloudpickle.dumps(value, protocol=5)
+    with _spilling(log), open(log, "ab", opener=partial(os.open, mode=0o600)) as file:
+        file.write(_ENTRY.pack(number.to_bytes(24), len(packed)) + packed)
+
+
+def entries(log: Path) -> Iterator[tuple[int, Callable[[], Any]]]:
+    """Each value's number, and what reads it. One that a killed writer left unfinished is not among them."""
+    with log.open("rb", buffering=0) as file:
+        end = os.fstat(file.fileno()).st_size
+        while len(head := file.read(_ENTRY.size)) == _ENTRY.size:
+            number, size = _ENTRY.unpack(head)
+            if (stop := file.seek(size, os.SEEK_CUR)) > end:
+                return
+            yield int.from_bytes(number), partial(_read_entry, log, stop - size, size)
+
+
+def _read_entry(log: Path, start: int, size: int) -> Any:
+    with open(log, "rb", buffering=0) as file:
+        file.seek(start)
+        return pickle.loads(file.read(size))
 
 
 def load(path: Path) -> Any:
