@@ -35,15 +35,16 @@ def test_the_scheduler_does_not_grow(dask_client):
     eventually(lambda: all(now <= then for now, then in zip(sizes(), before, strict=True)))
 
 
-def test_a_killed_worker_s_replacement_takes_over_its_slot(dask_client):
+@pytest.mark.parametrize("deaths", [1, 2])
+def test_killed_workers_replacements_take_over_their_slots(dask_client, deaths):
     def processes():
         return checks.on_every_slot(engine, lambda store: os.getpid())
 
     engine = connect(dask_client)
     eventually(lambda: len(set(processes())) == 2)
-    victim = processes()[0]
-    checks.survives(engine, lambda: os.kill(victim, 9))
-    eventually(lambda: len(set(processes()) - {victim}) == 2)
+    victims = set(processes()[:deaths])
+    checks.survives(engine, lambda: [os.kill(victim, 9) for victim in victims])
+    eventually(lambda: len(set(processes()) - victims) == 2)
 
 
 def test_a_store_spills_under_the_worker_s_directory_beyond_its_share(dask_client):

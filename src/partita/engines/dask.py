@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import atexit
 import threading
 import time
@@ -162,6 +163,7 @@ class Dask(Cluster):
 
     def _gather(self, replies: list[Any], futures: list[Any]) -> list[Any]:
         """Their values, with None for those that died with a worker or with a payload on it."""
+        watching = asyncio.run_coroutine_threadsafe(self._wake_stranded(), self.client.loop.asyncio_loop)
         try:
             with suppress(CancelledError, KilledWorker):
                 return self.client.gather(replies)
@@ -174,6 +176,21 @@ class Dask(Cluster):
             for future in {*replies, *futures}:  # Dask cancels what nobody wants
                 future.release()
             raise
+        finally:
+            watching.cancel()
+
+    async def _wake_stranded(self) -> None:
+        """A task that once found no worker at all waits for the one that it prefers, even if that is dead."""
+
+        def wake(dask_scheduler: Any) -> None:
+            stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+            if stranded and dask_scheduler.running:
+                dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), "partita-wake")
+
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            with suppress(OSError):
+                await asyncio.shield(self.client.run_on_scheduler(wake))
 
     def _settle(self, patience: float) -> None:
         if self._lease is None or self._lease.status == "cancelled":  # as it is by a restart
