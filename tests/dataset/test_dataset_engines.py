@@ -55,6 +55,21 @@ def test_an_engines_frame_goes_to_predictions_without_passing_the_driver(cluster
     np.testing.assert_allclose(found["prediction"], expected[["a", "b"]] @ w)
 
 
+def test_mllibs_vectors_become_features(spark):
+    from pyspark.ml.linalg import Vectors
+
+    cells = np.diag([1.0, 2, 3])
+    rows = [(Vectors.dense(row), Vectors.sparse(3, {k: row[k]}), k) for k, row in enumerate(cells)]
+    rows[0] = (rows[0][0], rows[0][0], 0)  # MLlib mixes the two kinds in one column
+    frame = spark.createDataFrame(rows, ["v", "s", "k"])
+    dense = Dataset.from_frame(frame, features=["k", "v"], partitions=5)
+    assert dense.columns == ("k", "v_0", "v_1", "v_2")
+    np.testing.assert_array_equal(dense, np.column_stack([range(3), cells]))
+    sparse = Dataset.from_frame(frame, "k", features="s", partitions=5)
+    assert set(sparse.compute(lambda p: (p.X.format, p.columns))) == {("csr", ("s_0", "s_1", "s_2"))}
+    np.testing.assert_array_equal(sparse.compute(lambda p: p.X.T @ p.y, add), [0, 2, 6])
+
+
 def test_a_shuffle_gives_the_partitions_that_threads_give(cluster):
     def homes(engine):
         data = Dataset.from_frame(FRAME, "y", ids="id", partitions=3, engine=engine)

@@ -37,7 +37,7 @@ def read_frame(runtime: Runtime, frame: Any, may_hold_text: bool = False) -> Any
     (parts,), found = run_pass(_as_block, [tables], outputs=1)
     descriptions, widths = zip(*found, strict=True)
     for (name, first), *others in zip(*widths, strict=True):
-        _check_lengths(name, [first, *(width for _, width in others)])
+        check_lengths(name, [first, *(width for _, width in others)])
     matrix = assemble(parts, descriptions, any(sparse for *_, sparse in descriptions))
     if 0 in matrix.shape or (own is not runtime and runtime.stays_on_driver(matrix.bytes)):
         return matrix.collect()
@@ -47,7 +47,7 @@ def read_frame(runtime: Runtime, frame: Any, may_hold_text: bool = False) -> Any
 
 
 def _as_block(site: Site, table: Any) -> Made:
-    blocks = column_blocks(table)
+    blocks = _blocks_of(table)
     if all(map(_is_number, table.schema.types)):
         widths = []
     else:
@@ -67,13 +67,17 @@ def _is_number(kind: Any) -> bool:
     )
 
 
-def column_blocks(table: Any) -> list[Block]:
+def is_vector(kind: Any) -> bool:
+    return pa.types.is_struct(kind) and [field.name for field in kind] == _VECTOR_FIELDS
+
+
+def _blocks_of(table: Any) -> list[Block]:
     """A block for each column, or one for all if they are plain numbers. A null number is NaN."""
     if all(map(_is_number, table.schema.types)):
         doubles = [column.cast(pa.float64(), safe=False) for column in table.columns]
         return [to_rows(pa.table(doubles, table.column_names))]
     columns = zip(table.column_names, table.columns, strict=True)
-    return [_column_block(name, column.combine_chunks()) for name, column in columns]
+    return [column_block(name, column.combine_chunks()) for name, column in columns]
 
 
 def _doubles(array: Any) -> Any:
@@ -84,32 +88,31 @@ def _lengths(lists: Any) -> Any:
     return to_numpy(pc.list_value_length(lists).cast(pa.int64()), np.int64)
 
 
-def _check_lengths(name: str, lengths: Any) -> int:
+def check_lengths(name: str, lengths: Any) -> int:
     least, most = (int(np.min(lengths)), int(np.max(lengths))) if len(lengths) else (0, 0)
     if least != most:
         raise PartitaError(f"column {name!r} must hold vectors of one length, not of {least} and {most}")
     return most
 
 
-def _column_block(name: str, column: Any) -> Block:
+def column_block(name: str, column: Any) -> Block:
     kind = column.type
     if _is_number(kind):
         return _doubles(column)[:, None]
-    is_vector = pa.types.is_struct(kind) and [field.name for field in kind] == _VECTOR_FIELDS
     is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-    if not is_vector and not (is_list and _is_number(kind.value_type)):
+    if not is_vector(kind) and not (is_list and _is_number(kind.value_type)):
         raise PartitaError(f"column {name!r} must hold real numbers or vectors, not {kind}")
     if column.null_count:
         raise PartitaError(f"column {name!r} has a null in place of a vector")
-    if is_vector:
+    if is_vector(kind):
         return _vectors(name, column)
-    return _doubles(column.flatten()).reshape(len(column), _check_lengths(name, _lengths(column)))
+    return _doubles(column.flatten()).reshape(len(column), check_lengths(name, _lengths(column)))
 
 
 def _vectors(name: str, column: Any) -> Block:
     kinds, sizes, indices, values = column.flatten()
     sparse, counts, cells = to_numpy(kinds, np.int8) == 0, _lengths(values), _doubles(values.flatten())
-    width = _check_lengths(name, np.where(sparse, to_numpy(sizes, np.int32), counts))
+    width = check_lengths(name, np.where(sparse, to_numpy(sizes, np.int32), counts))
     if not sparse.any():
         return cells.reshape(len(column), width)
     from scipy.sparse import csr_array

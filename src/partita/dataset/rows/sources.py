@@ -96,8 +96,10 @@ def usual_label(path: str, options: dict[str, Any]) -> int | None:
 
 def with_roles(parts: Parts, roles: Roles) -> tuple[Parts, Survey]:
     """Tables or blocks that are on the engine, as records there."""
+    from partita.dataset.rows.vectors import spread_vectors
+
     (records,), survey = run_pass(partial(_split, roles), [parts], outputs=1, merge=merge_surveys)
-    return records, survey
+    return spread_vectors(records, survey)
 
 
 def _split(roles: Roles, site: Site, value: Any) -> Made:
