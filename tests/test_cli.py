@@ -121,3 +121,16 @@ def test_the_memory_option_moves_a_matrix_to_the_engine(script, capsys):
 def test_a_wrong_engine_or_budget_is_a_usage_error(script, capsys, words, message):
     assert main([script("print(1)"), *words]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs signals")
+def test_a_terminated_run_leaves_no_spill_files(script, tmp_path, monkeypatch):
+    (spills := tmp_path / "spills").mkdir()
+    monkeypatch.setenv("TMPDIR", str(spills))
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    file = script("X = cumsum(rand(rows=1e5, cols=10))\nprint(max(X))\nwhile (TRUE) { X = X }")
+    with subprocess.Popen([*COMMAND, file, "--memory", "4MB"], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        spilled = list(spills.iterdir())
+        process.terminate()
+    assert (len(spilled), process.returncode, list(spills.iterdir())) == (1, 143, [])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -112,6 +113,11 @@ def _load_for_good() -> None:
     gc.enable()
 
 
+def _unwind(number: int, frame: object) -> None:
+    """Leave as an exception does, so that spill files and a local cluster go too."""
+    raise SystemExit(128 + number)
+
+
 def main(words: Sequence[str] | None = None) -> int:
     owns_process = words is None
     words = sys.argv[1:] if words is None else words
@@ -124,6 +130,7 @@ def main(words: Sequence[str] | None = None) -> int:
             else:
                 options = Options(words)
                 if owns_process:
+                    signal.signal(signal.SIGTERM, _unwind)
                     _load_for_good()
                     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
                 run(options)
