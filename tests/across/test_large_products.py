@@ -203,3 +203,19 @@ def test_random_programs_with_a_forced_strategy(small_sparse, strategy):
         )
         compared, _ = check(program, {name: results.get(name).toNumPy() for name in program.outputs})
         assert compared, f"seed {seed}"
+
+
+@pytest.mark.parametrize(("density", "cols"), [(0.001, 20), (None, 4)])
+def test_a_right_factor_beyond_the_budget_is_never_needed_whole(rng, density, cols):
+    left, right = random_block(rng, (5, 40_000), density), rng.normal(size=(40_000, cols))
+    context = MLContext(runtime=Runtime(memory="1MB", lazy_cells=1000))
+    script = dml("C = A %*% (B + 1)").input(A=left, B=right).output("C")
+    assert_allclose(context.execute(script).get("C").toNumPy(), left @ (right + 1), atol=1e-9)
+
+
+def test_selecting_a_few_rows_by_a_product_does_not_gather_the_matrix(rng):
+    left, right = random_block(rng, (10, 40_000), 0.0001), rng.normal(size=(40_000, 20))
+    context = MLContext(runtime=Runtime(MockCluster(2), driver_bytes=1_000_000))
+    results = context.execute(dml("C = A %*% (B + 1)").input(A=left, B=right).output("C"))
+    assert_allclose(results.get("C").toNumPy(), left @ (right + 1))
+    assert results.traffic.bytes_moved < right.nbytes / 20

@@ -43,9 +43,18 @@ def is_forced(node: Node, runtime: Runtime) -> bool:
     )
 
 
-def keep_forced_out_of_passes(settled: Sequence[Node], runtime: Runtime) -> None:
+def _factor_must_stay(node: Node, runtime: Runtime) -> bool:
+    """A pass needs the right factor whole. That one may not fit, or be the bulk of the data on the engine."""
+    if node.op is not MATMUL or node.kind is not Kind.ROW_LOCAL:
+        return False
+    left, right = node.inputs
+    is_bulk = MATMUL.kind([left.shape, right.shape]) is Kind.GATHER and right.bytes > left.bytes + node.bytes
+    return right.bytes > runtime.memory or (is_bulk and not runtime.stays_on_driver(right.bytes))
+
+
+def keep_large_out_of_passes(settled: Sequence[Node], runtime: Runtime) -> None:
     for node in settled:
-        if is_forced(node, runtime):
+        if is_forced(node, runtime) or _factor_must_stay(node, runtime):
             node.kind, node.aligned = Kind.GATHER, (False,) * len(node.inputs)
 
 

@@ -16,7 +16,7 @@ from partita.graph.products import CROSS
 from partita.graph.structure import IF_FINITE, TRANSPOSE
 from partita.plan.buffers import Buffers
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
-from partita.plan.large_products import fold_transposes, is_forced, keep_forced_out_of_passes
+from partita.plan.large_products import fold_transposes, is_forced, keep_large_out_of_passes
 from partita.plan.placement import Placement
 from partita.plan.rewriting import settle, undo_finite_only
 from partita.plan.sweeps import sweep, too_large
@@ -79,7 +79,7 @@ class Planner:
         if not all(node.settled for node in order):
             settle(order, set(roots), self.graph, self.runtime.disabled_rules)
             order = pending_under(roots)
-            keep_forced_out_of_passes(order, self.runtime)
+            keep_large_out_of_passes(order, self.runtime)
         return order, set(held)
 
     def _advance(self, targets: Sequence[Node], order: list[Node], held: set[Node]) -> None:
@@ -112,7 +112,7 @@ class Planner:
         if value is None:
             blocks = [self.placement.whole(operand) for operand in node.inputs]
             try:
-                value = node.op.evaluate(blocks, *node.parameters)
+                value = node.op.on_whole(blocks, *node.parameters)
             except MemoryError:
                 raise too_large(node) from None
         if self.report is not None:
