@@ -94,3 +94,16 @@ def test_a_task_survives_pickling(run, random, monkeypatch):
 def test_a_shape_error_names_its_own_line_at_once(run, random):
     with pytest.raises(PartitaError, match=r"<script>:2:\d+: .*300 x 20 and 300 x 20"):
         run("Y = X + 1\nZ = Y %*% X\ns = 1", "s", X=random.random((300, 20)))
+
+
+@pytest.mark.parametrize("part", ["colSums(Wide)", "Tall[, 2]"])
+def test_an_expression_has_the_same_bits_before_and_after_its_operand_is_computed(run, random, part):
+    text = f"""
+        Wide = W / 3; Tall = T / 3; c = {part}
+        before = exp(c) + sum(c)
+        if (sum(before) < 0) stop("impossible")
+        Wide[1, 1] = Wide[1, 1]; Tall[1, 1] = 0
+        differ = sum(before != exp(c) + sum(c)) + sum(before != exp({part}) + sum({part}))
+    """
+    inputs = {"W": random.random((20, 20_000)), "T": random.random((50_000, 8))}
+    assert run(text, "differ", Runtime(), **inputs)["differ"] == 0

@@ -147,9 +147,7 @@ class Algebra:
         if self.report is not None and self._explaining:
             self.report.ran_directly(self.locate(), op, shapes, shape)
         blocks = [np.full((1, 1), float(v)) if type(v) in _NUMBERS else self.local(v) for v in values]
-        if isinstance(op, Cellwise) and len(blocks) == 1 and type(blocks[0]) is np.ndarray:
-            return op.on_small(blocks[0])
-        return op.evaluate(blocks, *parameters)
+        return op.on_whole(blocks, *parameters)
 
     def defer(
         self, op: Operation, inputs: tuple[Node, ...], parameters: Parameters, pattern: Node | None = None

@@ -69,14 +69,11 @@ def _columns(algebra: Algebra, matrix: Matrix, left: int, right: int) -> Matrix:
     block: Any = matrix.node.value if isinstance(matrix, LazyMatrix) else matrix
     if is_sparse(block):
         return algebra.column_reads.read(block, left, right)
-    # A pass repays its start only on many cells, and would first copy a transposed matrix whole.
+    # Only many cells repay compiling a pass, which would also first copy a transposed matrix whole.
     cells, lazy_cells = matrix.shape[0] * (right - left), algebra.graph.lazy_cells
-    if type(matrix) is np.ndarray and (8 * cells <= lazy_cells or not block.flags.c_contiguous):
+    if type(block) is np.ndarray and (cells <= lazy_cells or not block.flags.c_contiguous):
         return COLUMNS.eager(block, left, right)
-    part = algebra.apply(COLUMNS, matrix, parameters=(left, right))
-    if type(block) is np.ndarray and isinstance(part, LazyMatrix) and not part.node.large:
-        return COLUMNS.eager(block, left, right)
-    return part
+    return algebra.apply(COLUMNS, matrix, parameters=(left, right))
 
 
 def _edits_of(matrix: Matrix, rows: int) -> SparseEdits | None:

@@ -57,6 +57,11 @@ class Cellwise(Operation):
 
         return on_array(self.native)(x)
 
+    def on_whole(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        if len(blocks) == 1 and type(blocks[0]) is np.ndarray:
+            return self.on_small(blocks[0])
+        return self.evaluate(blocks, *parameters)
+
     def shape(self, shapes: Sequence[Shape], *parameters: Any) -> Shape:
         rows = {shape[0] for shape in shapes} - {1}
         cols = {shape[1] for shape in shapes} - {1}

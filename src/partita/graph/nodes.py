@@ -18,7 +18,7 @@ from partita.blocks.sparse import shares_pattern
 from partita.graph.cellwise import Cellwise
 from partita.graph.operation import Kind, Operation, Parameters
 from partita.graph.sparsity import AS_SPARSE
-from partita.graph.structure import SAME, TRANSPOSE
+from partita.graph.structure import COLUMNS, SAME, TRANSPOSE
 
 if TYPE_CHECKING:
     from partita.dataset.matrix import PartitionedMatrix
@@ -273,7 +273,8 @@ class Graph:
             return Layout.COLUMNS
         if shape[0] * shape[1] > self.lazy_cells:
             return Layout.ROWS
-        many_rows = shape[0] > max(1, self.lazy_cells // 256)
+        # A small slice of columns is copied out, which is quicker than compiling a pass for each of them.
+        many_rows = shape[0] > max(1, self.lazy_cells // 256) and op is not COLUMNS
         if many_rows and Layout.ROWS in layouts and op.kind(shapes) is Kind.ROW_LOCAL:
             aligned = op.aligned(shapes, shape)
             if Layout.ROWS in itertools.compress(layouts, aligned):

@@ -99,6 +99,10 @@ class Operation:
         result = self.eager(*blocks, *parameters) if dense else self.sparse(blocks, *parameters)
         return np.full((1, 1), result) if isinstance(result, float) else result
 
+    def on_whole(self, blocks: Sequence[Block], *parameters: Any) -> Block:
+        """The result outside a pass. It has the same bits whether or not the inputs were pending."""
+        return self.evaluate(blocks, *parameters)
+
 
 def _named(name: str) -> Operation:
     from partita.graph import aggregates, cellwise, products, sparsity, structure  # noqa: F401  (they declare)
