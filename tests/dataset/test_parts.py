@@ -80,6 +80,16 @@ def test_a_store_spills_privately_and_cleans_up(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_small_view_does_not_keep_a_spilled_value_mapped(tmp_path):
+    store = Store(1000, str(tmp_path))
+    store.put("large", 0, np.arange(1000.0))
+    large = store.get("large", 0)
+    store.put("small", 0, {"head": large[:3]})
+    head = store.get("small", 0)["head"]
+    assert head.tolist() == [0, 1, 2]
+    assert not np.shares_memory(head, large)
+
+
 def test_small_messages_spill_to_one_file_whose_torn_end_is_ignored(tmp_path):
     store, numbers = Store(1000, str(tmp_path)), [5 << 64, *range(50, 0, -1)]
     for number in numbers:

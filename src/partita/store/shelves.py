@@ -43,6 +43,8 @@ class Store:
         One that is `listed` is found only by `listing`, which lets many small ones spill to one file.
         """
         size = spill.size_of(value)
+        if self._folder and self.used + size <= self.budget:
+            value = spill.detached(value)
         with self._lock:
             self.used -= self._held.get(name, {}).pop(number, (None, 0))[1]
             if self.used + size <= self.budget:

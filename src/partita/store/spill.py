@@ -42,6 +42,14 @@ def size_of(value: Any) -> int:
     )
 
 
+def detached(value: Any) -> Any:
+    """The value in memory of its own. A view would keep all of a loaded file resident, however small."""
+    if type(value) is np.ndarray and value.base is None and value.dtype != object:
+        return value
+    head, *buffers = pieces_of(value)
+    return pickle.loads(head, buffers=[np.array(buffer) for buffer in buffers])
+
+
 def save(value: Any, path: Path) -> int:
     """Publish the file by renaming, so that another process sees all of it or none. Gives its size."""
     pieces = pieces_of(value)
