@@ -219,3 +219,12 @@ def test_selecting_a_few_rows_by_a_product_does_not_gather_the_matrix(rng):
     results = context.execute(dml("C = A %*% (B + 1)").input(A=left, B=right).output("C"))
     assert_allclose(results.get("C").toNumPy(), left @ (right + 1))
     assert results.traffic.bytes_moved < right.nbytes / 20
+
+
+@pytest.mark.parametrize(("density", "rows", "cols"), [(0.01, 50, 3000), (None, 400, 300)])
+def test_partials_that_would_overflow_the_budget_are_not_made(rng, capsys, density, rows, cols):
+    left, right = random_block(rng, (rows, cols), density), rng.normal(size=(rows, 200))
+    context = MLContext(runtime=Runtime(memory="1MB", lazy_cells=1000)).setExplain(True)
+    script = dml("C = t(A) %*% (B + 1)").input(A=left, B=right).output("C")
+    assert_allclose(context.execute(script).get("C").toNumPy(), left.T @ (right + 1), atol=1e-9)
+    assert "the result of a product by" in capsys.readouterr().out

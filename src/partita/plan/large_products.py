@@ -13,6 +13,8 @@ from partita.graph.operation import Kind, Operation
 from partita.graph.products import CROSS, MATMUL
 from partita.graph.structure import TRANSPOSE
 
+_PARTIALS_HELD = 8  # about one for each level of the merge tree
+
 
 class TimesTranspose(Operation):
     """A %*% t(B), which reads B as it lies."""
@@ -52,9 +54,18 @@ def _factor_must_stay(node: Node, runtime: Runtime) -> bool:
     return right.bytes > runtime.memory or (is_bulk and not runtime.stays_on_driver(right.bytes))
 
 
+def partials_overflow(node: Node, runtime: Runtime) -> bool:
+    """A pass for t(A) %*% B holds several partials, each as large as the result."""
+    if node.op is not CROSS:
+        return False
+    if CROSS.kind([operand.shape for operand in node.inputs]) is Kind.GATHER:
+        return not runtime.stays_on_driver(node.bytes)
+    return _PARTIALS_HELD * node.bytes > runtime.memory
+
+
 def keep_large_out_of_passes(settled: Sequence[Node], runtime: Runtime) -> None:
     for node in settled:
-        if is_forced(node, runtime) or _factor_must_stay(node, runtime):
+        if is_forced(node, runtime) or _factor_must_stay(node, runtime) or partials_overflow(node, runtime):
             node.kind, node.aligned = Kind.GATHER, (False,) * len(node.inputs)
 
 

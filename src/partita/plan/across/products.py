@@ -14,7 +14,7 @@ from partita.graph.structure import TRANSPOSE
 from partita.plan.across.registry import across
 from partita.plan.across.strategies import STRATEGIES, Plan, Problem
 from partita.plan.across.tiles import Stage, predicted_traffic, run_stages
-from partita.plan.large_products import TIMES_TRANSPOSE, is_forced
+from partita.plan.large_products import TIMES_TRANSPOSE, is_forced, partials_overflow
 from partita.plan.placement import Placement
 
 
@@ -39,7 +39,8 @@ def predict(runtime: Runtime, left: Stage, right: Stage) -> dict[str, Prediction
 def multiply(placement: Placement, node: Node) -> PartitionedMatrix | None:
     runtime, left, right = placement.runtime, node.inputs[0], node.inputs[-1]
     by_row = node.op.kind([operand.shape for operand in node.inputs]) is not Kind.GATHER
-    if by_row and not is_forced(node, runtime) and (node.op is CROSS or not right.is_partitioned):
+    is_small = not partials_overflow(node, runtime) if node.op is CROSS else not right.is_partitioned
+    if by_row and is_small and not is_forced(node, runtime):
         return None  # the factor or the partials are small, and the driver's to send or to add
     factors = (
         _factor(placement, left, node.op is CROSS),
