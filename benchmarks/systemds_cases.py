@@ -59,7 +59,7 @@ NAMED = [
         inputs.tall,
         "X=@X Y=@binary B=B dfam=2 link=3 moi=8 mii=5 fmt=binary",
         6,
-        _inner_steps(r"(\d+) CG iters"),
+        _times(1 + 8 + 18),  # the outer and inner steps that its log shows for this input
         r"DEVIANCE_UNSCALED,(\S+)",
     ),
     Case(

@@ -1,6 +1,6 @@
 """The `partita` command, which then prints how long the script ran and how much of that was reading.
 
-The time starts before the script is parsed, so it includes translating, loading LLVM and compiling kernels.
+The time starts before the script is parsed, so it includes translating it and compiling kernels.
 """
 
 import sys

@@ -65,7 +65,10 @@ def _cellwise(op: Cellwise, general: Function, limit: int) -> Function:
             if second is ndarray and b.size <= limit:
                 return eager(float(a), b)
             if b is None:
-                return apply_to_scalars(op, a)
+                try:
+                    return float(scalar(a)) if direct and double else apply_to_scalars(op, a)  # type: ignore[misc]
+                except (ArithmeticError, ValueError):
+                    return apply_to_scalars(op, a)
         return general(a) if b is None else general(a, b)
 
     return apply
@@ -87,7 +90,8 @@ def _product(general: Function, limit: int) -> Function:
         if type(a) is ndarray and type(b) is ndarray and a.size <= limit and b.size <= limit:
             rows, inner = a.shape
             if inner == len(b) and rows * b.shape[1] <= limit:
-                return matmul(a, b)
+                # The method is quicker, but with a 1 x 1 side it skips a zero that meets NaN.
+                return a.dot(b) if inner > 1 else matmul(a, b)
         return general(a, b)
 
     return apply

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from itertools import chain, pairwise
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -33,6 +36,8 @@ from partita.io.resources import one_thread
 from partita.store import Store
 
 _MOST_PARTITIONS = 1_000_000
+_LONG_READ = 50_000_000  # bytes
+_COMPILER = "partita.kernels.jit"
 
 Path = str | os.PathLike[str]
 
@@ -49,6 +54,8 @@ def read_value(
         return source.whole()
     size = _likely_bytes(reader)
     if size <= min(8 * runtime.lazy_cells, runtime.memory) or runtime.stays_on_driver(size):
+        if size > _LONG_READ and runtime.native and _COMPILER not in sys.modules:
+            Thread(target=import_module, args=(_COMPILER,)).start()  # a pass will need it, and a core is idle
         block: Any = source.whole(reader)
         runtime.charge(block, 12 * block.nnz if is_sparse(block) else block.nbytes)
         return block
