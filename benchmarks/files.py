@@ -71,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
     scale = parser.parse_args().scale
-    print("| Work | Partita | Peer | Partita / peer | Target |\n|" + "---|" * 5)
+    print("\n### Reading files\n\n| Work | Partita | Peer | Partita / peer | Target |\n|" + "---|" * 5)
     for label, ours, peer, theirs, target in rows(scale):
         goal = f"at most {target}" if target else ""
         print(
