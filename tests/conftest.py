@@ -1,7 +1,12 @@
 """Real engines, started once for the tests that ask for them."""
 
+import signal
+
 import cloudpickle
 import pytest
+
+# A job started in the background ignores Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def send_tests_by_value(session):
