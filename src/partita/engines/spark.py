@@ -6,6 +6,7 @@ import atexit
 import os
 import pickle
 import re
+import signal
 import sys
 import threading
 import time
@@ -160,6 +161,8 @@ class Spark(Cluster):
     @contextmanager
     def job(self) -> Iterator[None]:
         """Words Spark's failures, and cancels its jobs when the caller is interrupted."""
+        if hasattr(signal, "siginterrupt"):  # importing Polars makes a wait for the JVM deaf to Ctrl-C
+            signal.siginterrupt(signal.SIGINT, True)
         if self.context._jsc is None:
             raise PartitaError(CLOSED if self._owned else "the SparkContext has been stopped")
         self._release()
