@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -130,3 +131,14 @@ def test_sizes_of_memory(text, size):
 def test_what_is_no_size_of_memory_is_refused(text):
     with pytest.raises(ValueError, match="at least 1 MB"):
         parse_memory(text)
+
+
+def test_an_error_that_cannot_be_pickled_keeps_its_class_and_what_can_be():
+    def fail(site, value):
+        error = PartitaError("no good")
+        error.lock = threading.Lock()
+        raise error
+
+    with pytest.raises(PartitaError, match="no good") as caught:
+        run_pass(fail, [upload(MockCluster(2), range(2))])
+    assert (caught.value.message, caught.value.position) == ("no good", None)

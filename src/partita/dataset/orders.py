@@ -49,27 +49,35 @@ class Failure:
     def __reduce__(self) -> tuple[Any, ...]:
         error = self.error
         remote = "On the worker:\n" + "".join(traceback.format_tb(error.__traceback__)).rstrip()
-        try:
-            packed = cloudpickle.dumps(error)
-            pickle.loads(packed)
-        except Exception:  # its class cannot be built again from its arguments, or it holds a lock
-            packed = cloudpickle.dumps(_Bare(error))
+        # Its constructor may not take its own arguments, or it or its cause may hold a lock.
+        packed = cloudpickle.dumps(error if _travels(error) else _Bare(error))
         return _arrive, (packed, [*getattr(error, "__notes__", ()), remote])
 
 
+def _travels(value: Any) -> bool:
+    try:
+        pickle.loads(cloudpickle.dumps(value))
+    except Exception:
+        return False
+    return True
+
+
 class _Bare:
-    """Unpickles as an exception of the same class and message, made without its constructor."""
+    """Unpickles as an exception of the same class, with what can travel of it, but no constructor run."""
 
     def __init__(self, error: Exception) -> None:
         self.error = error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _without_constructor, (type(self.error), str(self.error))
+        error = self.error
+        attributes = {name: value for name, value in vars(error).items() if _travels(value)}
+        return _without_constructor, (type(error), str(error), attributes)
 
 
-def _without_constructor(kind: type[Exception], message: str) -> Exception:
+def _without_constructor(kind: type[Exception], message: str, attributes: dict[str, Any]) -> Exception:
     error = kind.__new__(kind)
     error.args = (message,)
+    vars(error).update(attributes)
     return error
 
 
