@@ -17,10 +17,11 @@ from partita import traffic
 from partita.blocks.errors import PartitaError
 from partita.dataset.jobs import MOST_LOSSES, groups_with, slots_of
 from partita.dataset.lineage import Origin, new_name
-from partita.dataset.matrix import Bounds, Computed, even_bounds
+from partita.dataset.matrix import Bounds, even_bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, from_origin, run_pass, upload
 from partita.dataset.runtime import Runtime
+from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
 from partita.engines.choice import connect, frame_package
 from partita.store import Lost, Store

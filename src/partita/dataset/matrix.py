@@ -24,6 +24,7 @@ from partita.dataset.exchange import Source, exchange
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, run_pass, upload
 from partita.dataset.runtime import Runtime
+from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
 
 Bounds = tuple[int, ...]  # the first row of each partition, and then the number of rows
@@ -88,19 +89,6 @@ class PartitionedMatrix:
             return self
         parts, _ = _restacked([(self, 0, self.shape[0])], bounds, self.is_sparse)
         return PartitionedMatrix(parts, bounds, self.shape[1], self.nnz)
-
-
-class Computed(Sequence[Any]):
-    """Items that are made when they are asked for."""
-
-    def __init__(self, count: int, item: Callable[[int], Any]) -> None:
-        self._count, self._item = count, item
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, number: Any) -> Any:
-        return self._item(range(self._count)[number])
 
 
 def _is_finite(site: Site, block: Block) -> Made:

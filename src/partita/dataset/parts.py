@@ -17,8 +17,8 @@ from partita import traffic
 from partita.dataset.jobs import drive, groups_of, groups_with
 from partita.dataset.lineage import Lineage, Origin, Step, ancestors, new_name
 from partita.dataset.orders import Made, Site
-from partita.dataset.passes import halves
-from partita.dataset.uploads import Upload
+from partita.dataset.passes import halves, merge_pair
+from partita.dataset.uploads import Computed, Upload
 from partita.engines.base import Engine
 from partita.store import Store, size_of
 
@@ -184,8 +184,7 @@ def _any_in(partials: list[Any]) -> bool:
 def _merged(run: range, known: dict[range, Any], merge: Merge) -> Any:
     if run in known:
         return known.pop(run)
-    first, second = (_merged(half, known, merge) for half in halves(run))
-    return second if first is None else first if second is None else merge(first, second)
+    return merge_pair(merge, *(_merged(half, known, merge) for half in halves(run)))
 
 
 def shorten_lineage(parts: Parts) -> None:
@@ -196,17 +195,11 @@ def shorten_lineage(parts: Parts) -> None:
     history = {old.maker for old in ancestors([lineage], lambda _: True) if old.maker and not old.resident}
     lineage.depth = 0
     if sum(maker.size + _STEP_BYTES for maker in history) > max(_LEAST_LINEAGE, lineage.bytes):
-        lineage.maker = Upload(parts.engine, _Checkpoint(parts))
+        lineage.maker = Upload(parts.engine, _checkpoint(parts))
 
 
-class _Checkpoint(Sequence[Any]):
-    def __init__(self, parts: Parts) -> None:
-        self._store, self._count = Store(budget=_LEAST_LINEAGE), parts.count
-        for number, value in enumerate(parts.fetch()):
-            self._store.put("checkpoint", number, value)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, number: Any) -> Any:
-        return self._store.get("checkpoint", number)
+def _checkpoint(parts: Parts) -> Computed:
+    store = Store(budget=_LEAST_LINEAGE)
+    for number, value in enumerate(parts.fetch()):
+        store.put("checkpoint", number, value)
+    return Computed(parts.count, partial(store.get, "checkpoint"))

@@ -54,5 +54,8 @@ def fold(run: Sequence[Item], partial_of: Callable[[Item], Any], merge: Callable
     """
     if len(run) == 1:
         return partial_of(run[0])
-    first, second = (fold(half, partial_of, merge) for half in halves(run))
+    return merge_pair(merge, *(fold(half, partial_of, merge) for half in halves(run)))
+
+
+def merge_pair(merge: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
     return second if first is None else first if second is None else merge(first, second)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,19 @@ _JOB_BYTES = 256 << 20
 def _put(name: str, values: dict[int, Any], store: Store) -> None:
     for number, value in values.items():
         store.put(name, number, value)
+
+
+class Computed(Sequence[Any]):
+    """Items that are made when they are asked for."""
+
+    def __init__(self, count: int, item: Callable[[int], Any]) -> None:
+        self._count, self._item = count, item
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._item(range(self._count)[number])
 
 
 class Upload(Origin):

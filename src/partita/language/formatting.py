@@ -12,6 +12,7 @@ from partita.blocks.spelling import double_text, scalar_text
 from partita.language.values import Scalar, describe
 
 _FIELD = r"%(?:([1-9]\d{0,3})\$)?([-+ 0,]*)(\d{0,4})(?:\.(\d{1,3}))?(.?)"
+_MOST_DECIMALS = 340
 
 
 def format_text(template: str, values: Sequence[Scalar]) -> str:
@@ -77,3 +78,8 @@ def _decimal(value: float, conversion: str, style: str, precision: int) -> str:
             )
         text = format(digits if value else float(value), f"{style}.{precision}{conversion}")
     return re.sub(r"e([-+])(\d)$", r"e\g<1>0\2", text)
+
+
+def check_decimals(decimal: int) -> None:
+    if not 0 <= decimal <= _MOST_DECIMALS:
+        raise PartitaError(f"decimal must be between 0 and {_MOST_DECIMALS}, not {decimal}")

@@ -20,10 +20,11 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import is_sparse
 from partita.blocks.spelling import bytes_text
 from partita.dataset.exchange import Source, exchange
-from partita.dataset.matrix import Computed, PartitionedMatrix, assemble, described
+from partita.dataset.matrix import PartitionedMatrix, assemble, described
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, generate, run_pass, upload
 from partita.dataset.runtime import Runtime
+from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
 from partita.engines.local import Local
 from partita.io.failures import failing_as, reading

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import is_sparse
-from partita.dataset.matrix import Bounds, Computed
+from partita.dataset.matrix import Bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, run_pass, upload
 from partita.dataset.rows.columns import ArrayColumns, Columns, DataError, SparseColumns, TableColumns
@@ -18,6 +18,7 @@ from partita.dataset.rows.intake import arrow_table, frame_names
 from partita.dataset.rows.records import ROLES, Records, Roles, is_key
 from partita.dataset.rows.survey import Survey, merge_surveys, surveyed
 from partita.dataset.runtime import Runtime
+from partita.dataset.uploads import Computed
 
 _USUAL_PARTITIONS = 32
 _LEAST_BYTES = 1 << 20  # a smaller partition is not worth waking a thread for

@@ -14,13 +14,13 @@ from partita.blocks.matrices import Dense, shape_text
 from partita.graph import cellwise as ops
 from partita.language.builtins.registry import builtin
 from partita.language.conversions import type_named
+from partita.language.formatting import check_decimals
 from partita.language.values import Scalar, Value, ValueList, describe
 from partita.tables import cells, columns, reshaping
 
 if TYPE_CHECKING:
     from partita.language.session import Session
 
-_MOST_DECIMALS = 340
 _MOST_COLUMNS = 10_000_000
 _MOST_CELLS = 2**40
 
@@ -207,8 +207,7 @@ def frame_text(
     sparse: bool = False,
 ) -> str:
     """A frame's size, names and types, then its first rows and columns."""
-    if not 0 <= decimal <= _MOST_DECIMALS:
-        raise PartitaError(f"decimal must be between 0 and {_MOST_DECIMALS}, not {decimal}")
+    check_decimals(decimal)
     height, width = (limit if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True))
     return cells.frame_text(target, height, width, decimal, sep, linesep)
 

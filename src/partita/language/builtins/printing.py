@@ -6,17 +6,14 @@ import math
 from typing import TYPE_CHECKING
 
 from partita.algebra import LazyScalar, Matrix
-from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.spelling import double_text, scalar_text
 from partita.language.builtins.registry import builtin
-from partita.language.formatting import format_text
+from partita.language.formatting import check_decimals, format_text
 from partita.language.values import Scalar, ValueList
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-_MOST_DECIMALS = 340
 
 
 @builtin("print")
@@ -51,8 +48,7 @@ def matrix_text(
     sparse: bool = False,
 ) -> str:
     """A matrix's first rows and columns as text; with `sparse`, a line "row column value" a non-zero."""
-    if not 0 <= decimal <= _MOST_DECIMALS:
-        raise PartitaError(f"decimal must be between 0 and {_MOST_DECIMALS}, not {decimal}")
+    check_decimals(decimal)
     height, width = (
         min(n, limit) if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True)
     )
