@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+from partita.blocks.errors import PartitaError
+
 _EXTRAS = {
     "dask": "dask",
     "distributed": "dask",
@@ -13,11 +15,8 @@ _EXTRAS = {
 }
 
 
-def install_command(package: str) -> str:
-    """Partita is not on PyPI, so its extras are installed by path."""
-    if extra := _EXTRAS.get(package):
-        return f'`pip install ".[{extra}]"` in a clone of Partita'
-    return f"`pip install {package}`"
+class MissingPackage(PartitaError, ModuleNotFoundError):
+    """Reported as any fault of the user's, and caught as any failed import."""
 
 
 def require(module: str) -> ModuleType:
@@ -25,6 +24,11 @@ def require(module: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        package = str(error.name).partition(".")[0]
-        message = f"this needs the package {package}: run {install_command(package)}"
-        raise ModuleNotFoundError(message, name=package) from None
+        raise missing(error) from None
+
+
+def missing(error: ModuleNotFoundError) -> MissingPackage:
+    package = str(error.name).partition(".")[0]
+    extra = _EXTRAS.get(package)  # Partita is not on PyPI, so its extras are installed by path
+    command = f'`pip install ".[{extra}]"` in a clone of Partita' if extra else f"`pip install {package}`"
+    return MissingPackage(f"this needs the package {package}: run {command}")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from partita import progress
 from partita.blocks.errors import PartitaError
 from partita.dataset.lineage import Lineage, Origin, Step, ancestors
 from partita.dataset.orders import Instruction, Order, Reply
@@ -72,7 +73,9 @@ def drive(
         steps = {own: kept | storing.intersection(own.names) for own, kept in steps.items()}
         orders = {slot: _order(engine, steps, groups[slot], merge) for slot in waiting}
         lost: dict[str, list[int]] = {}
-        for slot, reply in sorted((launch or engine.run)(orders).items()):
+        with progress.shown("Running a pass"), progress.partitions(groups):
+            answers = (launch or engine.run)(orders)
+        for slot, reply in sorted(answers.items()):
             if reply.failure is not None:
                 raise reply.failure.error
             if reply.lost is None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from greenlet import getcurrent, greenlet
 
-from partita import traffic
+from partita import progress, traffic
 from partita.dataset.batches import Asked, Outcome, fingerprint, run_batch
 from partita.dataset.parts import Parts
 
@@ -91,6 +91,11 @@ def together(algorithms: Iterable[Callable[[], Result]]) -> list[Result]:
     waiting = deque(enumerate(algorithms))
     if len(waiting) == 1:
         return [waiting[0][1]()]
+    with progress.shown("Running tasks together"):
+        return _in_lockstep(waiting)
+
+
+def _in_lockstep(waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:
     outer, depth = _current(), traffic.depth()
     shared = outer.shared if outer else _Shared()
     results: dict[int, Result] = {}
@@ -109,19 +114,21 @@ def together(algorithms: Iterable[Callable[[], Result]]) -> list[Result]:
         if task.dead:
             del asking[task]
 
-    try:
-        while waiting or asking:
-            while waiting and len(asking) < MOST_AT_ONCE:
-                task = _Task(begin)
-                task.gr_context = copy_context()
-                resume(task, *waiting.popleft())
-            if asking:
-                outcomes, cost = _served([request for own in asking.values() for request in own])
-                for task, own in list(asking.items()):
-                    resume(task, ([outcomes.popleft() for _ in own], cost))
-    finally:
-        for task in asking:
-            task.throw()  # so that its `finally` blocks run
+    with progress.counting(len(waiting), "tasks") as counter:
+        try:
+            while waiting or asking:
+                while waiting and len(asking) < MOST_AT_ONCE:
+                    task = _Task(begin)
+                    task.gr_context = copy_context()
+                    resume(task, *waiting.popleft())
+                if asking:
+                    outcomes, cost = _served([request for own in asking.values() for request in own])
+                    for task, own in list(asking.items()):
+                        resume(task, ([outcomes.popleft() for _ in own], cost))
+                counter.done = len(results)
+        finally:
+            for task in asking:
+                task.throw()  # so that its `finally` blocks run
     return [results[place] for place in sorted(results)]
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from partita import progress
 from partita.dataset.passes import fold
 from partita.store import Lost, Store
 
@@ -140,6 +141,7 @@ class Order:
             for name in kept:
                 stored[name] += store.put(name, number, values[name])
             values = {name: value for name, value in values.items() if name in live}
+        progress.partition_done()
         return made.partial
 
     def _needed(self, number: int, store: Store) -> list[tuple[Instruction, frozenset[str]]]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
 from partita.engines.base import Engine
+from partita.extras import require
 
 # For each engine's module, which defines `connect(spec)`: the packages whose objects it takes.
 _CLUSTERS = {"spark": ("pyspark",), "dask": ("distributed",)}
@@ -29,13 +29,7 @@ def connect(spec: Any) -> Engine:
     packages = {kind.__module__.partition(".")[0] for kind in type(spec).__mro__}
     for name, owners in _CLUSTERS.items():
         if spec == name if isinstance(spec, str) else packages.intersection(owners):
-            try:
-                module = import_module(f"partita.engines.{name}")
-            except ModuleNotFoundError as error:
-                raise ValueError(
-                    f'the engine "{name}" needs the package {error.name}: pip install ".[{name}]" in a clone'
-                ) from None
-            return module.connect(spec)
+            return require(f"partita.engines.{name}").connect(spec)
     given = repr(spec) if isinstance(spec, str) else f"a {type(spec).__name__}"
     raise ValueError(
         'the engine must be "threads", "spark", "dask", a SparkContext, a SparkSession or a Dask Client, '

@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from fsspec.core import url_to_fs
 
 from partita.blocks.errors import PartitaError
+from partita.extras import missing
 from partita.io.locations import Location, Status, shown
 from partita.io.metadata import UNFINISHED, metadata_bytes
 from partita.io.resources import on_threads
@@ -54,6 +55,8 @@ class RemotePath(Location):
         except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from None
         except Exception as error:  # each file system's library has its own classes
+            if isinstance(error, ImportError) and isinstance(error.__cause__, ModuleNotFoundError):
+                raise missing(error.__cause__) from None
             text = str(error) or type(error).__name__
             secrets = [*_texts(self.options), *(text for pair in _IN_URL.findall(self.url) for text in pair)]
             for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from partita import progress
 from partita.blocks.errors import Source
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def execute(
         from partita.plan.report import Report
 
         report = Report(reporting.explain, reporting.slowest_lines is not None)
-    results = Session(runtime or Runtime(), arguments, report).run(source, folder, inputs or {}, outputs)
+    with progress.shown(f"Running {source.name}"):
+        results = Session(runtime or Runtime(), arguments, report).run(source, folder, inputs or {}, outputs)
     if report and reporting.explain:
         print(report.explain_text())
     if report and reporting.slowest_lines is not None:

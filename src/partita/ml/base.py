@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from partita import progress
 from partita.blocks.matrices import is_scipy
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
@@ -75,7 +76,7 @@ class Estimator(BaseEstimator):
             for name in before if forget else ():
                 if name.endswith("_") and not name.startswith("__"):
                     delattr(self, name)
-            with measure_traffic() as traffic:
+            with progress.shown(f"Fitting {type(self).__name__}"), measure_traffic() as traffic:
                 self.traffic_ = traffic  # now, so that `_fit` can apply the model
                 yield
             if not is_partitioned(X):

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from partita.extras import require
+
 if TYPE_CHECKING:
     from partita.context.refused import Caffe2DML, Keras2DML
     from partita.mllearn.estimators import SVM, LinearRegression, LogisticRegression, NaiveBayes
@@ -15,7 +17,7 @@ __all__ = ["SVM", "Caffe2DML", "Keras2DML", "LinearRegression", "LogisticRegress
 def __getattr__(name: str) -> Any:
     """Names load on first use, so an executor imports only `batches`."""
     if name in ("SparkStage", "SparkModel"):
-        return getattr(import_module("partita.mllearn.stages"), name)
+        return getattr(require("partita.mllearn.stages"), name)
     if name in __all__:
         home = "context.refused" if name.endswith("2DML") else "mllearn.estimators"
         return getattr(import_module(f"partita.{home}"), name)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils._param_validation import HasMethods, Interval
 
+from partita import progress
 from partita.dataset.rows import Dataset, Part, State
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier
@@ -58,7 +59,7 @@ class AdaBoostClassifier(Ensemble, Classifier):
             np.ones(self.n_estimators),
         )
         data = rows.data.map(partial(_divided, facts.weight))
-        for turn in range(self.n_estimators):
+        for turn in progress.counted(range(self.n_estimators), "rounds"):
             member = rows.fit(seeded(self.estimator_, generator), data)
             marked = rows.apply(member.predict, data).state()
             wrong, right = marked.update(_mistakes, add)

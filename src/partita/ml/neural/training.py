@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from partita import progress
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
@@ -81,7 +82,7 @@ class Trainer(NamedTuple):
         if self.held_out and sum(sizes) - sum(heights) < 2:
             raise DataError("the validation set is too small; raise validation_fraction, or give more rows")
         best, record, idle, stopped = course.state, -math.inf, 0, False
-        for _ in range(self.epochs):
+        for _ in progress.counted(range(self.epochs), "epochs"):
             course = self._epoch(compute, heights, course)
             if self.held_out:
                 course = course._replace(scores=(*course.scores, self._score(compute, course.state[0])))

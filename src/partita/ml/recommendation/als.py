@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from partita import progress
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
@@ -105,7 +106,7 @@ class ALS(Unweighted, Regressor):
             np.random.default_rng(seed_of(self.random_state)).normal(size=(len(self.users_), self.rank))
         )
         self.user_factors_ = start / np.linalg.norm(start, axis=1, keepdims=True)
-        for _ in range(self.max_iter):
+        for _ in progress.counted(range(self.max_iter), "iterations"):
             self.item_factors_ = best_factors(by_item, self.user_factors_, loss)
             self.user_factors_ = best_factors(by_user, self.item_factors_, loss)
         self.mean_user_, self.mean_item_ = self.user_factors_.mean(axis=0), self.item_factors_.mean(axis=0)

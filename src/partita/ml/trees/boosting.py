@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from partita import progress
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.records import places_of
@@ -106,7 +107,7 @@ class Boosting(TreeModel):
             self.baseline_ = rounds.residual_quantiles(None) if by_rank else loss.best_constant(means)
         rounds.advance(None, np.zeros(width) if sets else self.baseline_)
         grower, directions = Grower(workspace, bins), self._directions(loss)
-        for number in range(done, done + count):
+        for number in progress.counted(range(done, done + count), "rounds"):
             sets.append(self._round(grower, rounds, directions, tree_keys(self.seed_, number * width, width)))
             if self.do_early_stopping_ and self._has_stalled([own[-1] for own in rounds.scores]):
                 break
