@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from partita.algebra.scalars import apply_to_scalars
 from partita.algebra.shortcuts import shortcut
 from partita.algebra.values import Lazy, LazyMatrix, LazyScalar, Matrix, Number, is_matrix
 from partita.blocks.errors import PartitaError, Position
+from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Block, Dense, is_sparse, to_dense
 from partita.dataset.runtime import Runtime
 from partita.graph.aggregates import Summary
@@ -65,15 +66,15 @@ class Algebra:
         for helper in ("planner", "growth", "column_reads"):
             vars(self).pop(helper, None)
 
-    @cached_property
+    @kept_property
     def growth(self) -> Growth:
         return Growth(self.runtime)
 
-    @cached_property
+    @kept_property
     def column_reads(self) -> ColumnReads:
         return ColumnReads(self.runtime)
 
-    @cached_property
+    @kept_property
     def planner(self) -> Planner:
         from partita.plan.planner import Planner  # scripts on small data never load it
 

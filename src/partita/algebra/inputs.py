@@ -8,6 +8,7 @@ import numpy as np
 
 from partita.algebra.values import Matrix, handle
 from partita.blocks.errors import PartitaError
+from partita.blocks.foreign import checked_csr, unmasked
 from partita.blocks.libraries import if_imported
 from partita.blocks.matrices import Block, from_sparse, is_scipy
 
@@ -30,12 +31,9 @@ def borrow(value: Any) -> Matrix:
         raise PartitaError(f"a matrix must hold real numbers, not {value.dtype}")
     if value.ndim not in (1, 2):
         raise PartitaError(f"a matrix must have one or two dimensions, not {value.ndim}")
-    if value.ndim == 1:
-        value = value.reshape((value.shape[0], 1))
     if is_scipy(value):
         return _from_scipy(value)
-    if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
-        value = np.ma.filled(value.astype(np.float64), np.nan)
+    value = unmasked(value.reshape((value.shape[0], 1)) if value.ndim == 1 else value)
     view = np.require(value, np.float64, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"]).view()
     view.flags.writeable = False
     return view
@@ -49,10 +47,8 @@ def _from_pandas(frame: Any) -> Any:
 
 
 def _from_scipy(matrix: Any) -> Block:
-    copy = matrix.astype(np.float64, copy=True) if matrix.format != "csr" else matrix.copy()
-    if hasattr(copy, "check_format"):
-        try:
-            copy.check_format(full_check=True)  # native code trusts the indices
-        except ValueError as error:
-            raise PartitaError(f"the sparse matrix is malformed: {error}") from None
-    return from_sparse(copy)
+    try:
+        rows = checked_csr(matrix)
+    except ValueError as error:
+        raise PartitaError(f"the sparse matrix is malformed: {error}") from None
+    return from_sparse(rows.copy())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from partita.algebra import Algebra, LazyMatrix
+from partita.blocks.locks import fork_safe
 from partita.dataset.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Workspace:
         self.algebra = Algebra(runtime or Runtime(), report)  # for use inside `run` only
         self.on_cluster = self.algebra.runtime.on_cluster
         self.function = cache(self.algebra.function)
-        self._turn = threading.Lock()
+        self._turn = fork_safe(threading.Lock())
         self._unwanted: list[Any] = []
 
     @np.errstate(all="ignore")

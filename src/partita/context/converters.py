@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from partita.blocks.foreign import checked_csr, unmasked
+from partita.blocks.matrices import is_scipy
+
 
 def getNumCols(numPyArr: Any) -> int:
     """The number of columns. One dimension is a column."""
@@ -19,7 +22,7 @@ def convertToPandasDF(X: Any) -> Any:
 
     if isinstance(X, pandas.DataFrame):
         return X
-    cells = X.toarray() if hasattr(X, "toarray") else np.array(X)
+    cells = checked_csr(X).toarray().astype(X.dtype) if is_scipy(X) else np.array(unmasked(X))
     return pandas.DataFrame(cells, columns=[f"C{j}" for j in range(getNumCols(cells))])
 
 
@@ -38,7 +41,7 @@ def convertToLabeledDF(sparkSession: Any, X: Any, y: Any = None) -> Any:
         vectors = [SparseVector(block.shape[1], block.indices[span], block.data[span]) for span in spans]
     if y is None:
         return sparkSession.createDataFrame(list(zip(vectors)), StructType().add("features", VectorUDT()))
-    labels = np.asarray(y).reshape(-1).tolist()
+    labels = np.asarray(unmasked(y)).reshape(-1).tolist()
     if len(labels) != len(vectors):
         raise ValueError(f"y must have one label for each of the {len(vectors)} rows, not {len(labels)}")
     return sparkSession.createDataFrame(list(zip(vectors, labels, strict=True)), ["features", "label"])

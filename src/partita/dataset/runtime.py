@@ -7,10 +7,10 @@ import re
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.locks import kept_property
 from partita.blocks.spelling import bytes_text
 from partita.engines.threads import Threads
 
@@ -98,7 +98,7 @@ class Runtime:
         if not on_threads:
             _sharing.add(self)
 
-    @cached_property
+    @kept_property
     def engine(self) -> Engine:
         from partita.engines.local import Local
 

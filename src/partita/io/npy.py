@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.locks import fork_safe
 from partita.blocks.matrices import Dense, to_dense
 from partita.io.batches import Band, dense_batches
 from partita.io.options import Options
@@ -22,7 +23,7 @@ from partita.io.parts import Part, Spread
 from partita.io.reading import RowReader
 from partita.io.resources import on_threads
 
-_quiet_header = threading.Lock()  # warning filters belong to the process
+_quiet_header = fork_safe(threading.Lock())  # warning filters belong to the process
 
 
 class _Array(NamedTuple):

@@ -8,6 +8,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from partita.blocks.locks import fork_safe
+
 _controller = cache(ThreadpoolController)
 
 
@@ -15,7 +17,7 @@ class _OneThread:
     """Counts its users, since the limit is the whole process's and passes may overlap."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe(threading.Lock())
         self._users = 0
 
     def __enter__(self) -> None:

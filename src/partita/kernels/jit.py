@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
+from partita.blocks.locks import fork_safe
 from partita.kernels.ir import DOUBLE, Function, Target, module_text
 from partita.kernels.stage import Kernel
 
@@ -48,7 +48,7 @@ class Compiler:
         )
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         self._addresses: dict[tuple[type, Kernel], int] = {}
-        self.lock = threading.Lock()
+        self._lock = fork_safe(threading.Lock())
 
     @property
     def kernels(self) -> int:
@@ -56,7 +56,7 @@ class Compiler:
 
     def addresses(self, kernels: Iterable[Kernel]) -> list[int]:
         keys = [(type(kernel), kernel) for kernel in kernels]
-        with self.lock:
+        with self._lock:
             if new := [key for key in dict.fromkeys(keys) if key not in self._addresses]:
                 self._addresses.update(zip(new, self._compile([kernel for _, kernel in new]), strict=True))
             return [self._addresses[key] for key in keys]
@@ -81,7 +81,7 @@ def as_function(address: int) -> Callable[[int, int, int], None]:
     return _SIGNATURE(address)
 
 
-_creating = threading.Lock()
+_creating = fork_safe(threading.Lock())
 
 
 def host_compiler() -> Compiler:
@@ -94,8 +94,4 @@ def host_compiler() -> Compiler:
 
 @cache
 def _host_compiler() -> Compiler:
-    compiler = Compiler(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
-    if hasattr(os, "register_at_fork"):
-        lock = compiler.lock
-        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
-    return compiler
+    return Compiler(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

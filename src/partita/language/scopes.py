@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partita.blocks.errors import PartitaError, Position, Source
+from partita.blocks.locks import kept_property
 from partita.language.builtins import BUILTINS, EXCLUDED
 from partita.language.conversions import Type, type_named
 from partita.language.kinds import Kind
@@ -64,7 +64,7 @@ class UserFunction(Callee):
         self.definition = definition
         self.scope = scope
 
-    @cached_property
+    @kept_property
     def signature(self) -> Signature:
         return Signature(
             [
@@ -75,7 +75,7 @@ class UserFunction(Callee):
             ]
         )
 
-    @cached_property
+    @kept_property
     def result_types(self) -> list[Type]:
         """A result that some path leaves unassigned is an error only if the caller uses it."""
         assigned = always_assigned(self.definition.body or []) | {p.name for p in self.definition.parameters}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
 from partita.blocks.errors import PartitaError, Source
+from partita.blocks.locks import fork_safe
 from partita.dataset.runtime import Runtime
 from partita.language.dispatch import dispatcher
 from partita.language.indexing import Indexer
@@ -30,7 +31,7 @@ _SHOWN_CALLERS = 12
 _PYTHON_FRAMES = MAX_CALL_DEPTH + 200  # the rest is for the builtin or the planner at the deepest call
 
 _MAYBE_PENDING = frozenset({LazyMatrix, LazyScalar, ValueList})
-_limit_lock = threading.Lock()
+_limit_lock = fork_safe(threading.Lock())
 
 
 @contextmanager

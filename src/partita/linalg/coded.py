@@ -9,11 +9,13 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, kron
 from sklearn.utils import check_array, check_scalar
 
+from partita.blocks.foreign import unmasked
 from partita.blocks.matrices import Dense, is_scipy, to_dense
 from partita.dataset.rows.columns import DataError
+from partita.dataset.rows.intake import checked_sparse
 from partita.dataset.rows.sources import runtime_for
 from partita.linalg.racing import first_products
-from partita.ml.inputs import is_partitioned
+from partita.ml.inputs import dense_of, is_partitioned
 
 _MOST_TASKS = 256  # beyond which decoding loses more than a few digits
 
@@ -25,7 +27,7 @@ def coded_product(A: Any, B: Any, *, tasks: int = 16, stragglers: int = 3, engin
     """
     flat = not is_partitioned(B) and np.ndim(B) == 1
     if flat:
-        B = np.reshape(B.toarray() if is_scipy(B) else np.asarray(B), (-1, 1))
+        B = np.reshape(dense_of(B, "B") if is_scipy(B) else np.asanyarray(B), (-1, 1))
     A, B = _checked(A, "A"), _checked(B, "B")
     if A.shape[1] != B.shape[0]:
         raise DataError(f"A has {A.shape[1]:,} columns, but B has {B.shape[0]:,} rows")
@@ -69,5 +71,5 @@ def polar_code(tasks: int, stragglers: int) -> Dense:
 def _checked(matrix: Any, name: str) -> Any:
     if is_partitioned(matrix):
         raise DataError(f"{name} must be on the driver: rows that only a slow worker holds cannot be coded")
-    matrix = check_array(matrix, accept_sparse="csr", dtype=np.float64, input_name=name)
-    return csr_array(matrix) if is_scipy(matrix) else matrix
+    matrix = checked_sparse(matrix, name).copy() if is_scipy(matrix) else unmasked(matrix)
+    return check_array(matrix, accept_sparse="csr", dtype=np.float64, input_name=name)

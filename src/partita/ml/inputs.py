@@ -12,11 +12,12 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import _safe_indexing, check_array
 
+from partita.blocks.foreign import checked_csr, unmasked
 from partita.blocks.matrices import is_scipy
 from partita.dataset.engine_frames import engine_of
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import REAL_KINDS, Columns, DataError
-from partita.dataset.rows.intake import frame_names, is_frame
+from partita.dataset.rows.intake import checked_sparse, frame_names, is_frame
 from partita.dataset.rows.records import ROLES, Records, places_of, role_columns
 from partita.dataset.runtime import Runtime
 from partita.engines.choice import frame_package
@@ -96,6 +97,7 @@ def features_of(X: Any, takes: Takes) -> Any:
     """The columns of an array or a frame on the driver, with the form checked but not the values."""
     if isinstance(X, Columns):  # from an earlier step
         return X
+    X = unmasked(X)
     if takes.documents:
         if isinstance(X, str | bytes):
             raise DataError("X must be a sequence of documents, not one string")
@@ -103,6 +105,8 @@ def features_of(X: Any, takes: Takes) -> Any:
     elif not is_frame(X) and not _is_plain_matrix(X, takes):
         if takes.text and isinstance(X, list | tuple):
             X = _typed_rows(X)
+        if is_scipy(X) and X.ndim == 2:
+            X = checked_sparse(X, "X")
         kind = None if takes.text else "numeric"
         X = check_array(
             X, accept_sparse=takes.sparse and "csr", dtype=kind, ensure_all_finite=False, input_name="X"
@@ -113,6 +117,14 @@ def features_of(X: Any, takes: Takes) -> Any:
     if is_frame(X) and not all(isinstance(name, str) for name in getattr(X, "keys", tuple)()):
         columns.given = None  # as in scikit-learn, numbers are positions and not names
     return columns
+
+
+def dense_of(matrix: Any, what: str) -> Any:
+    """A caller's sparse matrix or vector as an array of its own type."""
+    try:
+        return checked_csr(matrix).toarray().astype(matrix.dtype, copy=False).reshape(matrix.shape)
+    except ValueError as error:
+        raise DataError(f"{what} is a malformed sparse matrix: {error}") from None
 
 
 def label_of(data: Dataset) -> Dataset:
@@ -137,14 +149,13 @@ def _typed_rows(rows: Any) -> Any:
 def _target(y: Any, takes: Takes) -> Any:
     if y is None or is_frame(y):
         return y
-    if is_scipy(y):
-        y = y.toarray()
-    elif not hasattr(y, "dtype"):
+    if not hasattr(y, "dtype"):
         y = _typed_rows(y)
         if y.dtype == object and all(isinstance(label, str) for label in y.flat):
             y = y.astype(str)
     if getattr(y.dtype, "kind", None) == "c":
         raise DataError("Complex data not supported in y")
+    y = dense_of(y, "y") if is_scipy(y) else y
     wants_flat = takes.target == "class" or (takes.target == "number" and not takes.several_targets)
     if len(y.shape) == 2 and y.shape[1] == 1 and wants_flat:
         message = "A column-vector y was passed when a 1d array was expected; it is read as y.ravel()"
@@ -155,7 +166,7 @@ def _target(y: Any, takes: Takes) -> Any:
 def _weights(weights: Any, features: Any) -> Any:
     if weights is None:
         return None
-    rows, weights = features.shape[0], np.asarray(weights, dtype=np.float64)
+    rows, weights = features.shape[0], np.asarray(unmasked(weights), dtype=np.float64)
     if weights.shape not in ((), (rows,)):
         raise DataError(f"sample_weight must have the shape {(rows,)}, not {weights.shape}")
     return weights if weights.ndim else np.full(rows, weights)

@@ -6,8 +6,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from partita.blocks.locks import fork_safe
+from partita.ml.kernel_cache import KernelCache
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
+
+fork_safe(global_compiler_lock._lock)
 
 
 def kernel(loop: Loop) -> Loop:
@@ -21,8 +27,6 @@ def summing_kernel(loop: Loop) -> Loop:
 
 
 def _compiled(loop: Loop, liberties: set[str]) -> Loop:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": liberties}
-    try:
-        return cast(Loop, numba.njit(cache=True, **options)(loop))
-    except RuntimeError:  # there is no folder that it may write to
-        return cast(Loop, numba.njit(**options)(loop))
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=liberties)(loop)
+    compiled._cache = KernelCache(loop, repr(sorted(liberties)))
+    return cast(Loop, compiled)

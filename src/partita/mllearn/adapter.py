@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from partita.blocks.foreign import unmasked
 from partita.blocks.matrices import Dense, is_scipy
 from partita.context.mlcontext import MLContext
 from partita.dataset.rows import Dataset
@@ -20,7 +21,7 @@ from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.intake import is_frame
 from partita.engines.choice import frame_package
 from partita.engines.pieces import INDEX
-from partita.ml.inputs import as_dataset, is_partitioned
+from partita.ml.inputs import as_dataset, dense_of, is_partitioned
 from partita.mllearn import folders
 from partita.mllearn.batches import Output
 from partita.traffic import Traffic, measure_traffic
@@ -237,11 +238,11 @@ class ClassifierAdapter(Adapter):
 
 def _as_matrix(X: Any) -> Any:
     """One dimension is a column."""
-    return X if is_frame(X) or is_scipy(X) or np.ndim(X) != 1 else np.asarray(X)[:, None]
+    return X if is_frame(X) or is_scipy(X) or np.ndim(X) != 1 else np.asanyarray(X)[:, None]
 
 
 def _as_target(y: Any) -> Any:
-    y = y.toarray() if is_scipy(y) else np.asarray(y)
+    y = dense_of(y, "y") if is_scipy(y) else np.asarray(unmasked(y))
     if y.ndim not in (1, 2) or y.shape[1:] not in ((), (1,)):
         raise DataError(f"y must be flat or one column, but has the shape {y.shape}")
     return y.reshape(-1)

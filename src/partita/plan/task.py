@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Dense
 from partita.blocks.sparse import SparseRows
 from partita.dataset.passes import Partition, fold
@@ -46,7 +46,7 @@ class Task:
     def __reduce__(self) -> tuple[Any, ...]:
         return Task, (self.program, self.parameters, self.native)
 
-    @cached_property
+    @kept_property
     def lowered(self) -> Lowered:
         return lower(self.program, compiler_for(self.native))
 

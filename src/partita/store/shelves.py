@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from partita.blocks.locks import fork_safe
 from partita.store import spill
 
 _MOST_MAPPED = 256  # each mapping holds a file descriptor
@@ -34,7 +35,8 @@ class Store:
         self._spill_under = spill_under
         self._folder: spill.PrivateFolder | None = None
         self._held: dict[str, dict[int, tuple[Any, int]]] = {}
-        self._lock = threading.RLock()
+        self._lock = fork_safe(threading.RLock())
+        self._spillers: dict[str, int] = {}  # the process of each name, whose files a forked child leaves
         self._log = f"{uuid.uuid4().hex}.log"  # its own, since stores may share a folder
 
     def put(self, name: str, number: int, value: Any, *, listed: bool = False) -> int:
@@ -52,6 +54,7 @@ class Store:
                 self.used += size
                 return size
             folder = self._create_folder()
+            self._spillers.setdefault(name, os.getpid())
             if listed and size <= _LARGEST_LOGGED:
                 spill.append(value, number, folder / name / self._log)
                 return size
@@ -87,7 +90,7 @@ class Store:
     def drop(self, name: str) -> None:
         with self._lock:
             self.used -= sum(size for _, size in self._held.pop(name, {}).values())
-        if folder := self._existing_folder():
+        if self._spillers.pop(name, os.getpid()) == os.getpid() and (folder := self._existing_folder()):
             shutil.rmtree(folder / name, ignore_errors=True)
 
     def tidy(self) -> None:

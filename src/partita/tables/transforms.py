@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Column, Frame, Note, default_names
+from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Block, Dense, from_cells, to_dense
 from partita.tables.coders import Bins, Entries, Recode, Unchanged
 from partita.tables.columns import (
@@ -34,7 +34,7 @@ class Learned:
     entries: Entries
     imputed: str | None
 
-    @cached_property
+    @kept_property
     def code_count(self) -> int:
         return self.steps.coder.code_count(self.entries)
 

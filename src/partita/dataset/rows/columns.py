@@ -14,6 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.foreign import native
 from partita.blocks.matrices import Block
 
 Positions: TypeAlias = "slice | np.ndarray[Any, Any]"
@@ -139,7 +140,7 @@ class ArrayColumns(Columns):
         return _table(self, [arrow_column(self.data[:, j], self.name(j)) for j in range(self.shape[1])])
 
     def settled(self) -> Columns:
-        return self._with(np.ascontiguousarray(self.data))
+        return self._with(native(self.data))
 
 
 class SparseColumns(Columns):
@@ -277,6 +278,8 @@ def read_only(cells: Any) -> Any:
 def arrow_column(values: Any, name: str) -> Any:
     import pyarrow as pa
 
+    if isinstance(kind := getattr(values, "dtype", None), np.dtype) and not kind.isnative:
+        values = native(np.asarray(values))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from partita.blocks.foreign import checked_csr, unmasked
 from partita.blocks.libraries import if_imported
 from partita.blocks.matrices import is_scipy
 from partita.dataset.rows.columns import (
@@ -29,7 +29,7 @@ def as_columns(value: Any, what: str, stem: str = "x") -> Columns:
     if is_frame(value):
         return TableColumns(arrow_table(value))
     if is_scipy(value):
-        return _from_scipy(value, what, stem)
+        return SparseColumns(checked_sparse(value, what), None, stem=stem)
     name = getattr(value, "name", None)
     name = name if isinstance(name, str) and name else stem
     if _has_own_types(value):
@@ -115,10 +115,7 @@ def _plain(column: Any) -> Any:
 
 
 def _array(value: Any, what: str) -> Any:
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        gaps, is_real = np.ma.getmaskarray(value), value.dtype.kind in REAL_KINDS
-        value = value.data.astype(np.float64 if is_real else object)
-        value[gaps] = np.nan if is_real else None
+    value = unmasked(value)
     try:
         array = np.asarray(value)
     except ValueError:
@@ -131,14 +128,12 @@ def _array(value: Any, what: str) -> Any:
     return array
 
 
-def _from_scipy(matrix: Any, what: str, stem: str) -> Columns:
-    from scipy.sparse import csr_array
-
+def checked_sparse(matrix: Any, what: str) -> Any:
+    """A `csr_array` of doubles whose indices native code can trust."""
     if matrix.dtype.kind not in REAL_KINDS or matrix.ndim != 2:
-        raise DataError(f"{what} is sparse, and so must hold real numbers in two dimensions")
-    if hasattr(matrix, "check_format"):
-        try:
-            copy.copy(matrix).check_format(full_check=True)  # native code trusts the indices
-        except ValueError as error:
-            raise DataError(f"{what} is a malformed sparse matrix: {error}") from None
-    return SparseColumns(csr_array(matrix, dtype=np.float64), None, stem=stem)
+        fault = "Complex data not supported: " * (matrix.dtype.kind == "c")
+        raise DataError(f"{fault}{what} is sparse, and so must hold real numbers in two dimensions")
+    try:
+        return checked_csr(matrix)
+    except ValueError as error:
+        raise DataError(f"{what} is a malformed sparse matrix: {error}") from None

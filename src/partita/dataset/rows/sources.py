@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from partita.blocks.foreign import is_native
 from partita.blocks.matrices import is_sparse
 from partita.dataset.matrix import Bounds
 from partita.dataset.orders import Made, Site
@@ -75,7 +76,7 @@ def uploaded(engine: Engine, records: Records, bounds: Bounds) -> Parts:
     spans = [slice(*span) for span in pairwise(bounds)]
     pieces = Computed(len(spans), lambda number: records.take(spans[number]).settled())
     if all(
-        isinstance(columns, ArrayColumns) and columns.data.flags.c_contiguous
+        isinstance(columns, ArrayColumns) and is_native(columns.data)
         for columns in records.in_written_order()
     ):
         return upload(engine, list(pieces) if len(spans) <= _MOST_VIEWS else pieces)

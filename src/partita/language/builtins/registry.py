@@ -24,9 +24,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from partita.blocks.locks import kept_property
 from partita.graph.cellwise import Cellwise
 from partita.graph.operation import Operation
 from partita.language.conversions import type_named
@@ -66,7 +67,7 @@ class FunctionBuiltin(Builtin):
         self._kind = kind
         self._wants_session = "Session" in function.__annotations__.values()
 
-    @cached_property
+    @kept_property
     def signature(self) -> Signature:
         declared = list(inspect.signature(self.function).parameters.values())[self._wants_session :]
         parameters, rest, named_rest = [], None, None
@@ -106,7 +107,7 @@ class OperationBuiltin(Builtin):
         self.op = op
         self._parameters = parameters
 
-    @cached_property
+    @kept_property
     def signature(self) -> Signature:
         operand = type_named("Matrix | Number" if isinstance(self.op, Cellwise) else "Matrix")
         parameters = [Parameter(name, operand) for name in self._parameters.split()]

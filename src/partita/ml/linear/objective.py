@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Dense
 from partita.ml.linear.columns import DIAGONAL_SHARE, Spread, added
 from partita.ml.linear.coordinates import Coordinates
@@ -147,7 +148,7 @@ class Objective:
             return np.asarray(np.kron((np.eye(outputs) * outputs - 1) / (outputs - 1), shape), np.float64)
         return shape
 
-    @cached_property
+    @kept_property
     def _ridge(self) -> Dense:
         """The Hessian of the L2 penalty, in the form of the losses'."""
         if self._shape.ndim == 1:
