@@ -138,6 +138,11 @@ class Type:
                 pass  # the message below names the subject
         raise PartitaError(f"{subject} must be {self.words}, not {describe(value)}")
 
+    def convertible(self, unwraps: bool) -> int:
+        """The flags of the values that `convert` may take."""
+        scalars = PLAIN | PENDING if self._cast else PENDING * bool(self.keeps & DOUBLE)
+        return self.suits | self.keeps | scalars | MATRIX * bool(unwraps and self.suits & DOUBLE)
+
     def converter(self, algebra: Algebra, subject: str, unwraps: bool = False) -> Callable[[Value], Value]:
         kept = frozenset(python_type for python_type, flag in FLAG_BY_TYPE.items() if flag & self.keeps)
         return lambda value: value if type(value) in kept else self.convert(algebra, value, subject, unwraps)

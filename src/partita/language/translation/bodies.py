@@ -91,13 +91,14 @@ class _Body:
 
 
 def translate_script(
-    session: Session, scope: Scope, inputs: Mapping[str, Value], outputs: Sequence[str]
+    session: Session, scope: Scope, inputs: Mapping[str, Value], outputs: Sequence[str], binds: bool = True
 ) -> Callable[..., Value]:
-    """A function from the inputs to a tuple of the outputs."""
+    """A function from the inputs to a tuple of the outputs. If it `binds` them, they replace their files."""
     block = scope.module.body
     kept = {name: f"the script did not assign the output '{name}'" for name in outputs}
     body = _Body(session, scope, block, {name: Kind.of(value) for name, value in inputs.items()}, kept)
-    body.inference.skipped = {id(s) for s in statements_in(block) if _is_replaced(s, inputs, outputs)}
+    if binds:
+        body.inference.skipped = {id(s) for s in statements_in(block) if _is_replaced(s, inputs, outputs)}
     body.expressions.certain = True
     body.translate()
     for name in outputs:
