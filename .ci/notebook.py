@@ -24,7 +24,7 @@ REGULARISED_BIAS = 152.91886229  # LinearRegDS.dml has a small penalty by defaul
 
 
 def spark_context() -> object:
-    from partita.engines.spark import start_local
+    from partita.engines.spark_local import start_local
 
     return start_local()
 
