@@ -187,7 +187,7 @@ def test_a_sparse_mask_stays_on_the_engine(run, eager, rng, small_sparse, gather
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_random_programs_with_a_forced_strategy(small_sparse, strategy):
-    count = 4 * int(os.environ.get("PARTITA_RANDOM_PROGRAMS", "1"))
+    count = 4 * int(os.environ.get("PARTITA_FUZZ", "1"))
     first = count * PRODUCT_STRATEGIES.index(strategy)
     for seed in range(first, first + count):
         program = Program(seed, (9, 17, 65)[seed % 3], [3 + seed % 7, 5], sparse=seed % 2 == 1)

@@ -35,6 +35,29 @@ def test_a_sparse_matrix_is_rebuilt_once_for_a_loop_of_writes(run, S, monkeypatc
     assert len(rebuilt) == 1
 
 
+def test_a_sparse_matrix_is_rebuilt_once_for_a_loop_of_column_writes(run, S, monkeypatch):
+    rebuilt, block = [], SparseEdits.block
+    monkeypatch.setattr(SparseEdits, "block", lambda edits: rebuilt.append(1) or block(edits))
+    text = """
+        for (j in 1:100) {
+          S[, j] = S[, j + 1] * 2
+          S[11:3000, j + 200:j + 201] = S[1:2990, j:j + 1]
+          S[j, j] = j
+        }
+        T = S; S[, 1] = matrix(1, 3000, 1); S[2, ] = S[3, ]
+    """
+    out, expected = run(text, "S T", Runtime(), S=S), S.toarray()
+    for j in range(100):
+        expected[:, j] = expected[:, j + 1] * 2
+        expected[10:, j + 200 : j + 202] = expected[:2990, j : j + 2]
+        expected[j, j] = j + 1
+    np.testing.assert_array_equal(out["T"], expected)
+    expected[:, 0] = 1
+    expected[1] = expected[2]
+    np.testing.assert_array_equal(out["S"], expected)
+    assert len(rebuilt) == 3
+
+
 def test_sparse_writes_reach_no_copy_and_no_pending_result(run, S):
     text = """
         S[1, 1] = 5; A = S; S[1, 1] = 6; B = S * 2

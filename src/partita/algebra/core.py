@@ -15,17 +15,20 @@ from partita.algebra.shortcuts import shortcut
 from partita.algebra.values import Lazy, LazyMatrix, LazyScalar, Matrix, Number, is_matrix
 from partita.blocks.errors import PartitaError, Position
 from partita.blocks.locks import kept_property
-from partita.blocks.matrices import Block, Dense, is_sparse, to_dense
+from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dense
+from partita.blocks.room import check_dense
 from partita.dataset.runtime import Runtime
 from partita.graph.aggregates import Summary
 from partita.graph.cellwise import Cellwise
 from partita.graph.nodes import Graph, Node
 from partita.graph.operation import Operation, Parameters
 from partita.graph.structure import RBIND, Bind
+from partita.traffic import measure_traffic
 
 if TYPE_CHECKING:
     from partita.dataset.matrix import PartitionedMatrix
     from partita.plan.planner import Planner
+    from partita.plan.plans import Plan
     from partita.plan.report import Report
 
 # A loop that never asks for a value must not grow the graph, or keep old matrices alive, without end.
@@ -146,6 +149,7 @@ class Algebra:
             if any(node.is_sparse for node in inputs):
                 return sparse_results.apply(self, op, inputs, parameters)
             return self.defer(op, inputs, parameters)
+        check_dense(shape)
         self.force(*values)
         if self.report is not None and self._explaining:
             self.report.ran_directly(self.locate(), op, shapes, shape)
@@ -158,6 +162,7 @@ class Algebra:
         """The pending result. With a `pattern`, it is sparse and has no cells but that matrix's."""
         node = self.graph.apply(op, inputs, parameters)
         if node.value is None:
+            generators.check_shape(*node.shape)
             node.pattern = node.pattern or pattern
             node.position = node.position or self.locate()
             # A small result that feeds large work ends a round: each step of a loop then has the same plan.
@@ -195,6 +200,16 @@ class Algebra:
         if pending:
             self.planner.compute(pending)
 
+    def explained(self, value: Any) -> Plan:
+        """`force`, by a planner of its own, which records what it does."""
+        from partita.plan.planner import Planner
+        from partita.plan.report import Report
+
+        report = Report(explain=True)
+        with measure_traffic() as traffic:
+            Planner(self.graph, self.runtime, report).compute([value.node] if isinstance(value, Lazy) else [])
+        return report.plan(traffic)
+
     def finish(self) -> None:
         """Compute the small results that are still held, as a clock must before it is read."""
         pending = [node for node in self.graph.held.copy().values() if node.value is None and not node.large]
@@ -205,6 +220,11 @@ class Algebra:
         """The block of a matrix, gathered within the budget. It may be shared: do not change it."""
         if not isinstance(matrix, Lazy):
             return matrix
+        node = matrix.node
+        while node.value is None and node.op.is_view:
+            (node,) = node.inputs
+        if node.value is None and node.large and not node.is_sparse:  # refused before it fills the disk
+            self._check_fits_dense(matrix.shape)
         self.force(matrix)
         return self.planner.placement.whole(matrix.node) if matrix.node.is_partitioned else matrix.node.value
 
@@ -223,7 +243,13 @@ class Algebra:
         return self.planner.placement.partitioned(self.node(matrix), beside.bounds if beside else None)
 
     def dense(self, matrix: Matrix) -> Dense:
-        return to_dense(self.local(matrix))
+        block = self.local(matrix)
+        if type(block) is not np.ndarray:
+            self._check_fits_dense(block.shape)
+        return to_dense(block)
+
+    def _check_fits_dense(self, shape: tuple[int, int]) -> None:
+        self.runtime.check_fits(8 * shape[0] * shape[1], f"a {shape_text(shape)} matrix")
 
     def scalar(self, value: Any) -> Any:
         """A lazy scalar's number; any other value as it is."""

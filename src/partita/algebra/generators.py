@@ -10,6 +10,7 @@ import numpy as np
 from partita.algebra.values import Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import shape_text, should_be_sparse
+from partita.blocks.room import check_dense
 from partita.graph import cellwise as ops
 from partita.graph.structure import FILL, POSITIONS
 from partita.kernels.random import stream_key
@@ -22,22 +23,24 @@ MOST_POISSON_RATE = 1e9
 DISTRIBUTIONS = ("uniform", "normal", "poisson")
 
 
-def _check_shape(rows: int, cols: int) -> None:
+def check_shape(rows: int, cols: int) -> None:
     if min(rows, cols) < 0:
         raise PartitaError(f"a matrix cannot have the shape {shape_text((rows, cols))}")
     if max(rows, cols, rows * cols) > MOST_CELLS:
         raise PartitaError(f"a {shape_text((rows, cols))} matrix is over the limit of 2^52 cells")
+    if not rows or not cols:  # it is never planned, so its summaries must fit
+        check_dense((rows + cols, 1), "a summary of this empty matrix")
 
 
 def _positions(algebra: Algebra, rows: int, cols: int) -> Matrix:
-    _check_shape(rows, cols)
+    check_shape(rows, cols)
     return algebra.matrix_result(POSITIONS, (), (rows, cols))
 
 
 def fill(algebra: Algebra, value: Number, rows: int, cols: int) -> Matrix:
     if type(value) in (float, int) and min(rows, cols) > 0 and rows * cols <= algebra.eager_cells:
         return np.full((rows, cols), float(value))  # type: ignore[arg-type]
-    _check_shape(rows, cols)
+    check_shape(rows, cols)
     return algebra.matrix_result(FILL, (value,), (rows, cols))
 
 
@@ -65,7 +68,7 @@ def random(
     seed: int | None = None,
 ) -> Matrix:
     """Independent draws, each kept with probability `sparsity`. `low` and `high` bound a uniform one."""
-    _check_shape(rows, cols)
+    check_shape(rows, cols)
     if pdf not in DISTRIBUTIONS:
         raise PartitaError(f"pdf must be one of {', '.join(DISTRIBUTIONS)}, not {pdf!r}")
     if not 0 <= sparsity <= 1:

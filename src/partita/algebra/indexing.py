@@ -9,7 +9,7 @@ import numpy as np
 
 from partita.algebra.values import LazyMatrix, Matrix, Number, is_matrix
 from partita.blocks import sparse
-from partita.blocks.edits import SparseEdits, are_few_rows
+from partita.blocks.edits import SparseEdits, edits_for
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import (
     Block,
@@ -19,6 +19,7 @@ from partita.blocks.matrices import (
     is_sparse,
     shape_text,
     should_be_sparse,
+    to_dense,
 )
 from partita.graph.nodes import pending_under
 from partita.graph.structure import COLUMNS, FILL, ROWS, TRANSPOSE
@@ -35,7 +36,7 @@ def read(algebra: Algebra, matrix: Matrix, top: int, bottom: int, left: int, rig
     rows, cols = matrix.shape
     if bottom - top == rows and right - left == cols:
         return matrix
-    if type(matrix) is not np.ndarray and (edits := _edits_of(matrix, bottom - top)):
+    if type(matrix) is not np.ndarray and (edits := _edits_of(matrix, bottom - top, right - left)):
         return edits.read(top, bottom, left, right)
     if bottom - top == rows and (isinstance(matrix, LazyMatrix) or rows * cols > algebra.graph.lazy_cells):
         return _columns(algebra, matrix, left, right)
@@ -76,10 +77,10 @@ def _columns(algebra: Algebra, matrix: Matrix, left: int, right: int) -> Matrix:
     return algebra.apply(COLUMNS, matrix, parameters=(left, right))
 
 
-def _edits_of(matrix: Matrix, rows: int) -> SparseEdits | None:
-    """A sparse matrix as single rows, if it is computed, and so few `rows` are best handled that way."""
+def _edits_of(matrix: Matrix, rows: int, cols: int) -> SparseEdits | None:
+    """A sparse matrix as single lines, if it is computed, and a part of this shape is best handled so."""
     edits = matrix.edits if isinstance(matrix, LazyMatrix) else SparseEdits(matrix)
-    return edits if edits and are_few_rows(rows, edits.shape[0], edits.nnz) else None
+    return edits if edits and edits.suits(rows, cols) else None
 
 
 def _references(box: list[Any]) -> int:
@@ -124,7 +125,7 @@ def write(
         cells = _cells(algebra, value, (bottom - top, right - left))
     if type(box[0]) is not np.ndarray:
         alone = type(box[0]) is LazyMatrix and _references(box) == _ALONE
-        if not (alone and _edits_of(box[0], bottom - top)):
+        if not (alone and _edits_of(box[0], bottom - top, right - left)):
             box[0] = algebra.local(box[0])
         if type(box[0]) is not np.ndarray:
             return _write_sparse(box.pop(), top, bottom, left, right, cells)
@@ -135,12 +136,12 @@ def write(
             box[0] = box[0].copy()
     target: Dense = box.pop()
     algebra.graph.forget(target)
-    target[top:bottom, left:right] = cells if isinstance(cells, float | np.ndarray) else cells.toarray()
+    target[top:bottom, left:right] = cells if isinstance(cells, float | np.ndarray) else to_dense(cells)
     return target
 
 
 def _write_sparse(target: Matrix, top: int, bottom: int, left: int, right: int, cells: Any) -> Matrix:
-    edits = _edits_of(target, bottom - top)
+    edits = target.edits if isinstance(target, LazyMatrix) else edits_for(target, bottom - top, right - left)
     if edits is None:
         return sparse.replace_rectangle(target, top, bottom, left, right, cells)
     edits.write(top, bottom, left, right, cells)

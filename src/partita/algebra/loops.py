@@ -80,7 +80,8 @@ class ColumnReads:
         if address not in self._scans:
             weakref.finalize(block, _drop, weakref.ref(self), address)
         self._scans[address] = self._scans.get(address, 0) + 1
-        if self._scans[address] == _SCANS_PER_TRANSPOSE and self._runtime.has_room(size := 12 * block.nnz):
+        size = 12 * block.nnz + 8 * block.shape[1]
+        if self._scans[address] == _SCANS_PER_TRANSPOSE and self._runtime.has_room(size):
             self._by_column[address] = block.tocsc()
             self._runtime.charge(self._by_column[address], size)
         part = self._by_column.get(address, block)[:, left:right]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from partita.algebra.core import Algebra
 from partita.algebra.generators import Draws
 from partita.algebra.values import Matrix, handle
-from partita.blocks.matrices import Dense, Shape, Sparse, from_sparse
+from partita.blocks.matrices import Dense, Shape, Sparse, from_sparse, shape_text
 from partita.dataset.runtime import Runtime
 from partita.kernels.random import stream_key, uniform
 
@@ -33,6 +33,7 @@ def sparse_random(algebra: Algebra, draws: Draws, shape: Shape, share: float) ->
     from partita.dataset.matrix import assemble, even_bounds
     from partita.dataset.parts import generate, run_pass
 
+    runtime.check_storable(size, len(bands), f"a sparse {shape_text(shape)} matrix")
     bounds = even_bounds(runtime, len(bands), size)
     runs = [bands[bounds[i] : bounds[i + 1]] for i in range(len(bounds) - 1)]
     made = generate(runtime.engine, len(runs), partial(_own_bands, make), arguments=runs)

@@ -11,6 +11,7 @@ import numpy as np
 from partita.algebra import Algebra, LazyMatrix, Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, from_sparse, is_sparse, shape_text
+from partita.blocks.room import check_dense
 from partita.graph import aggregates, cellwise as ops
 from partita.graph.aggregates import AXES, Axis, Summary
 from partita.graph.operation import Operation
@@ -83,6 +84,8 @@ def reshape(algebra: Algebra, shape: tuple[int, ...], x: Matrix) -> Block:
 def take(algebra: Algebra, indexes: Any, axis: int, x: Matrix) -> Block:
     """The rows (axis 0) or columns that an array of integers or booleans selects."""
     block = algebra.local(x)
+    if isinstance(block, np.ndarray):
+        check_dense((len(block), len(indexes)) if axis else (len(indexes), block.shape[1]))
     return _as_block(block[:, indexes] if axis else block[indexes])
 
 

@@ -1,4 +1,4 @@
-"""A sparse block under a loop of indexed writes. Each costs only its rows, and the block is rebuilt once."""
+"""A sparse block under a loop of indexed writes. Each costs its rows or columns; it is rebuilt once."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _ROWS_OF_A_SLICE = 16  # from here, SciPy's slicing repays the time that it take
 Row = tuple[Any, Dense]  # sorted columns, and their values
 
 
-def are_few_rows(count: int, rows: int, nonzeros: int) -> bool:
+def _are_few(count: int, rows: int, nonzeros: int) -> bool:
     """Whether handling them one at a time is quicker than rebuilding the block."""
     return count == 1 or count * _ROW_COST <= rows + nonzeros
 
@@ -26,6 +26,10 @@ class SparseEdits:
         self.shape, self.nnz = base.shape, base.nnz
         self._base = base
         self._rows: dict[int, Row] = {}
+
+    def suits(self, rows: int, cols: int) -> bool:
+        """Whether a part of this shape is best handled here."""
+        return _are_few(rows, self.shape[0], self.nnz)
 
     def _row(self, row: int) -> Row:
         return self._rows.get(row) or self._unchanged(row, row + 1)
@@ -67,6 +71,44 @@ class SparseEdits:
             parts += self._unchanged(top, row), cells
             lengths[row], top = len(cells[0]), row + 1
         return _joined(self.shape, [*parts, self._unchanged(top, self.shape[0])], lengths)
+
+
+class ColumnEdits(SparseEdits):
+    """For writes that are tall and narrow: the rows that it holds are those of the block's transpose."""
+
+    def __init__(self, base: Sparse) -> None:
+        self._flipped = SparseEdits(base.T.tocsr())
+        self.shape, self.nnz = base.shape, base.nnz
+
+    def suits(self, rows: int, cols: int) -> bool:
+        return self._flipped.suits(cols, rows)
+
+    def read(self, top: int, bottom: int, left: int, right: int) -> Block:
+        return _transposed(self._flipped.read(left, right, top, bottom))
+
+    def write(self, top: int, bottom: int, left: int, right: int, cells: Any) -> None:
+        if not isinstance(cells, float):
+            cells = cells.T if isinstance(cells, np.ndarray) else cells.T.tocsr()
+        self._flipped.write(left, right, top, bottom, cells)
+        self.nnz = self._flipped.nnz
+
+    def block(self) -> Block:
+        return _transposed(self._flipped.block())
+
+
+def edits_for(block: Sparse, rows: int, cols: int) -> SparseEdits | None:
+    """The form in which to start on writes of this shape, or None if rebuilding the block is quicker."""
+    (height, width), by_row = block.shape, SparseEdits(block)
+    if by_row.suits(rows, cols):
+        return by_row
+    flips_cheaply = width <= 4 * (height + block.nnz)
+    return ColumnEdits(block) if flips_cheaply and _are_few(cols, width, block.nnz) else None
+
+
+def _transposed(block: Block) -> Block:
+    if isinstance(block, np.ndarray) and not should_be_sparse((block.shape[1], block.shape[0]), 0):
+        return block.T.copy()
+    return from_sparse(block.T)
 
 
 def _cells_of(block: Any, top: int, bottom: int) -> Row:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from partita.blocks.room import check_room
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -20,6 +22,7 @@ DTYPES: dict[str, Any] = {
     "INT32": np.int32,
     "BOOLEAN": np.bool_,
 }
+_COLUMN_BYTES = 300
 _TYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 
 Column: TypeAlias = "NDArray[Any]"
@@ -34,6 +37,11 @@ class Note(NamedTuple):
 
 def type_of(column: Column) -> str:
     return _TYPE_NAMES[column.dtype]
+
+
+def check_frame(shape: Shape) -> None:
+    """Refuse one that cannot be built. Each column is an array with a name, even if it has no cells."""
+    check_room((8 * shape[0] + _COLUMN_BYTES) * shape[1], "a {} frame", shape)
 
 
 def default_names(count: int) -> list[str]:

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from partita.blocks.room import check_dense, check_room
+from partita.blocks.spelling import shape_text as shape_text
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from scipy.sparse import csr_array
@@ -22,10 +25,6 @@ Block: TypeAlias = "Dense | Sparse"
 
 SPARSE_FROM_CELLS = 250_000
 SPARSE_BELOW_DENSITY = 0.1
-
-
-def shape_text(shape: tuple[int, ...]) -> str:
-    return " x ".join(f"{extent:,}" for extent in shape)
 
 
 def is_sparse(value: object) -> bool:
@@ -45,7 +44,15 @@ def should_be_sparse(shape: Shape, nonzeros: float) -> bool:
 
 
 def to_dense(block: Block) -> Dense:
-    return block if isinstance(block, np.ndarray) else block.toarray()
+    if isinstance(block, np.ndarray):
+        return block
+    check_dense(block.shape)
+    return block.toarray()
+
+
+def check_sparse(shape: Shape, nonzeros: float) -> None:
+    """Refuse one that cannot be built, which takes its cells and row pointers twice."""
+    check_room(24 * nonzeros + 16 * shape[0], "a sparse {} matrix", shape)
 
 
 def all_finite(block: Any) -> bool:
@@ -59,7 +66,7 @@ def from_sparse(matrix: Any) -> Block:
     block = csr_array(matrix, dtype=np.float64)
     block.sum_duplicates()
     block.eliminate_zeros()
-    return block if should_be_sparse(block.shape, block.nnz) else block.toarray()
+    return block if should_be_sparse(block.shape, block.nnz) else to_dense(block)
 
 
 def from_cells(shape: Shape, rows: NDArray[Any], cols: NDArray[Any], values: Dense) -> Block:
@@ -67,7 +74,9 @@ def from_cells(shape: Shape, rows: NDArray[Any], cols: NDArray[Any], values: Den
     if should_be_sparse(shape, len(values)):
         from scipy.sparse import coo_array
 
+        check_sparse(shape, len(values))
         return from_sparse(coo_array((values, (rows, cols)), shape=shape))
+    check_dense(shape)
     flat = np.bincount(rows.astype(np.int64) * shape[1] + cols, values, shape[0] * shape[1])
     dense = flat.astype(np.float64, copy=False).reshape(shape)
     return from_sparse(dense) if should_be_sparse(shape, int(np.count_nonzero(dense))) else dense

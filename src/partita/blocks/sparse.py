@@ -7,7 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from partita.blocks.matrices import Block, Dense, Sparse, from_sparse, is_sparse, should_be_sparse, to_dense
+from partita.blocks.matrices import (
+    Block,
+    Dense,
+    Sparse,
+    check_sparse,
+    from_sparse,
+    is_sparse,
+    should_be_sparse,
+    to_dense,
+)
+from partita.blocks.room import check_dense, fits
+
+_SAMPLED_ROWS = 64
 
 
 class SparseRows:
@@ -153,7 +165,20 @@ def last_extremes(extreme: np.ufunc, block: Sparse) -> Any:
     return found
 
 
+def _check_product(left: Any, right: Any) -> None:
+    shape = left.shape[0], right.shape[1]
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        check_dense(shape)
+    elif not fits(24 * shape[0] * shape[1]):
+        left, right = left.tocsr(), right.tocsr()
+        terms = int(np.diff(right.indptr)[left.indices].sum())
+        if not fits(24 * terms):  # many may fall on one cell, which a sample of the rows shows
+            sample = left[:: max(1, shape[0] // _SAMPLED_ROWS)]
+            check_sparse(shape, (sample @ right).nnz * shape[0] / sample.shape[0])
+
+
 def product(left: Any, right: Any) -> Block:
+    _check_product(left, right)
     result = left @ right
     return result if isinstance(result, np.ndarray) else from_sparse(result)
 
@@ -161,10 +186,14 @@ def product(left: Any, right: Any) -> Block:
 def concatenate(blocks: Sequence[Any], axis: int) -> Block:
     import scipy.sparse
 
-    cells = sum(block.shape[0] * block.shape[1] for block in blocks)
+    joined = sum(block.shape[axis] for block in blocks)
+    shape = (blocks[0].shape[0], joined) if axis else (joined, blocks[0].shape[1])
+    cells = shape[0] * shape[1]
     nonzeros = sum(block.nnz if is_sparse(block) else int(np.count_nonzero(block)) for block in blocks)
     if not should_be_sparse((cells // 2, 2), nonzeros):
+        check_dense(shape, copies=2)
         return np.concatenate([to_dense(block) for block in blocks], axis)
+    check_sparse(shape, nonzeros)
     stack = scipy.sparse.hstack if axis else scipy.sparse.vstack
     return from_sparse(stack([scipy.sparse.csr_array(block) for block in blocks], format="csr"))
 

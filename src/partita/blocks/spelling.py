@@ -23,8 +23,12 @@ def scalar_text(value: bool | int | float | str) -> str:
     return double_text(value) if isinstance(value, float) else str(value)
 
 
+def shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(f"{extent:,}" for extent in shape)
+
+
 def bytes_text(count: float) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= size:
             return f"{count / size:,.1f} {unit}"
     return f"{count:.0f} bytes"

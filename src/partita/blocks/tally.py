@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import Block, Shape
+from partita.blocks.room import check_dense
 
 _FEWEST_WAITING = 1 << 16
 
@@ -24,6 +25,7 @@ class Tally:
 
             self._total = csr_array(shape)
         else:
+            check_dense(shape)
             self._total = np.zeros(shape)
 
     def add(self, piece: Any, top: int = 0, left: int = 0) -> None:

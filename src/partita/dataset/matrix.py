@@ -19,11 +19,12 @@ from partita.blocks.matrices import (
     should_be_sparse,
     to_dense,
 )
+from partita.blocks.room import check_room
 from partita.blocks.sparse import as_csr
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, run_pass, upload
-from partita.dataset.runtime import Runtime
+from partita.dataset.runtime import MOST_PARTITIONS, Runtime
 from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
 
@@ -65,8 +66,9 @@ class PartitionedMatrix:
         return self.parts.fetch()
 
     def collect(self, start: int = 0, stop: int | None = None) -> Block:
-        """Some rows, or all, as one new block on the driver. The caller checks that they fit."""
+        """Some rows, or all, as one new block on the driver. The caller checks the budget."""
         stop = self.shape[0] if stop is None else stop
+        check_room(self.bytes * (stop - start) / max(1, self.shape[0]), "a {} matrix", self.shape)
         spans = [(max(0, start - first), max(0, stop - first)) for first in self.bounds[:-1]]
         pieces = self.parts.map(_span, arguments=spans).fetch(self.overlapping(start, stop))
         whole = stacked(pieces, (stop - start, self.shape[1]), self.is_sparse)
@@ -103,7 +105,7 @@ def _span(site: Site, block: Block) -> Block:
 def even_bounds(runtime: Runtime, rows: int, size: float) -> Bounds:
     """Partitions for a matrix of `size` bytes: of the runtime's size, and as many for each slot."""
     slots = runtime.engine.slots
-    count = max(1, min(rows, slots * int(-(-size // (runtime.partition_bytes * slots)))))
+    count = max(1, min(rows, MOST_PARTITIONS, slots * int(-(-size // (runtime.partition_bytes * slots)))))
     return tuple(rows * number // count for number in range(count + 1))
 
 

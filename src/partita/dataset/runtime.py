@@ -6,11 +6,12 @@ import os
 import re
 import weakref
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.locks import kept_property
+from partita.blocks.machine import machine_memory
+from partita.blocks.room import TooLarge, check_room
 from partita.blocks.spelling import bytes_text
 from partita.engines.threads import Threads
 
@@ -24,7 +25,7 @@ _DRIVER_BYTES = 8_000_000
 _PARTITION_BYTES = 32 << 20
 _LEAST_MEMORY = 1_000_000
 PRODUCT_STRATEGIES = ("broadcast", "rows-by-columns", "columns-by-rows", "summa", "cannon")
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+MOST_PARTITIONS = 1_000_000
 
 
 def _from_environment(name: str) -> int | None:
@@ -32,15 +33,6 @@ def _from_environment(name: str) -> int | None:
     if text is not None and not text.isdecimal():
         raise PartitaError(f"{name} must be a whole number, not {text!r}")
     return None if text is None else int(text)
-
-
-def machine_memory() -> int:
-    """The bytes of this machine, or of its container if that has less."""
-    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 << 30]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError), open(path, "rb") as limit:
-            sizes.append(int(limit.read()))
-    return min(sizes)
 
 
 def parse_memory(size: float | str) -> int:
@@ -128,10 +120,26 @@ class Runtime:
     def check_fits(self, size: int, what: str) -> None:
         """Refuse to bring `what` into this process whole, if it is larger than the budget."""
         if size > self.memory:
-            raise PartitaError(
+            raise TooLarge(
                 f"{what} is needed whole, but it takes {bytes_text(size)} and the memory budget is "
                 f"{bytes_text(self.memory)}; raise it with memory= or --memory"
             )
+
+    def check_storable(self, size: float, rows: int, what: str) -> None:
+        """Refuse to make `what` on the engine, if that could only end with a full disk. No row is split."""
+        check_room(size / max(1, rows), f"each row of {what}")
+        if size <= self.memory:
+            return
+        import shutil
+        import tempfile
+
+        if self.on_cluster:  # its disks cannot be seen from here
+            room, holder = MOST_PARTITIONS * self.partition_bytes, f"{MOST_PARTITIONS:,} partitions"
+        else:
+            room = self.memory + shutil.disk_usage(tempfile.gettempdir()).free
+            holder = "the memory budget and the disk that TMPDIR chooses"
+        if size > room:
+            raise TooLarge(f"{what} takes {bytes_text(size)}, and {holder} have room for {bytes_text(room)}")
 
 
 _sharing: weakref.WeakSet[Runtime] = weakref.WeakSet()  # those that were given their engine

@@ -9,7 +9,7 @@ import numpy as np
 
 from partita.blocks import sparse
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text
+from partita.blocks.matrices import Block, Dense, Shape, check_sparse, from_sparse, shape_text
 from partita.graph.operation import Kind, Operand, Operation
 from partita.kernels.copy import copy_columns
 from partita.kernels.ir import Target
@@ -40,6 +40,7 @@ class Transpose(Operation):
         return shapes[0][0] > 1  # a single column is always dense
 
     def sparse(self, blocks: Sequence[Any], *parameters: Any) -> Block:
+        check_sparse(blocks[0].shape[::-1], blocks[0].nnz)
         return from_sparse(blocks[0].T.tocsr())
 
 

@@ -55,14 +55,31 @@ _ENTRY_PREFIXES = ("m_", "f_", "s_", "")
 
 
 class UserFunction(Callee):
-    """A function written in DML. It is passed None for each argument that takes its default."""
+    """A function written in DML. It is passed None for each argument that takes its default.
+
+    It is translated again for each set of parameters that are given `selectors`.
+    """
 
     is_native = False
 
-    def __init__(self, definition: Function, scope: Scope) -> None:
+    def __init__(self, definition: Function, scope: Scope, selectors: frozenset[str] = frozenset()) -> None:
         self.name = definition.name
         self.definition = definition
         self.scope = scope
+        self.selectors = selectors
+        self.selecting_results: set[str] | None = None  # found when a call is first followed
+        self._variants: dict[frozenset[str], UserFunction] = {}
+
+    def given(self, selectors: frozenset[str]) -> UserFunction:
+        if not selectors:
+            return self
+        return self._variants.setdefault(selectors, UserFunction(self.definition, self.scope, selectors))
+
+    @property
+    def parameter_kinds(self) -> dict[str, Kind]:
+        return {
+            p.name: p.type.kind._replace(selects=p.name in self.selectors) for p in self.signature.parameters
+        }
 
     @kept_property
     def signature(self) -> Signature:
@@ -85,7 +102,10 @@ class UserFunction(Callee):
         ]
 
     def results(self, arguments: Sequence[Kind]) -> list[Kind]:
-        return [result.kind for result in self.result_types]
+        return [
+            type_.kind._replace(selects=declared.name in (self.selecting_results or ()))
+            for declared, type_ in zip(self.definition.results, self.result_types, strict=True)
+        ]
 
     def entry(self, session: Session) -> Callable[..., Value]:
         return session.translate(self)

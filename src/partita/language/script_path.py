@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from partita.blocks.errors import PartitaError, Position, Source
+from partita.language.tokens import MAX_CHARACTERS
 
 if TYPE_CHECKING:
     import zipfile
@@ -25,7 +26,8 @@ _SHIPPED = Path(__file__).parent.parent
 
 def read_script(file: Place) -> Source:
     try:
-        data = file.read_bytes()
+        with file.open("rb") as stream:
+            data = stream.read(MAX_CHARACTERS + 1)  # it may be a data file, or a pipe that never ends
     except OSError as error:
         raise PartitaError(f"cannot read the script {file}: {error.strerror}") from None
     return decode_script(str(file), data)
@@ -34,6 +36,8 @@ def read_script(file: Place) -> Source:
 def decode_script(name: str, data: bytes) -> Source:
     if name.endswith(".pydml"):
         raise PartitaError(f"{name}: {NO_PYDML}")
+    if len(data) > MAX_CHARACTERS:
+        raise PartitaError(f"{name} is longer than {MAX_CHARACTERS:,} bytes")
     try:
         return Source(name, data.decode("utf-8-sig").replace("\r\n", "\n"))
     except UnicodeDecodeError as error:

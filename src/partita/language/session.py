@@ -18,7 +18,7 @@ from partita.language.scopes import Library, Scope, UserFunction
 from partita.language.signatures import Callee
 from partita.language.translation.bodies import translate_function, translate_iteration, translate_script
 from partita.language.translation.namespace import Namespace
-from partita.language.values import Missing, Scalar, Value, ValueList, leaves
+from partita.language.values import Missing, Scalar, Value, ValueList, check_unfolding, leaves
 
 if TYPE_CHECKING:
     from partita.language.kinds import Kind
@@ -32,24 +32,29 @@ _PYTHON_FRAMES = MAX_CALL_DEPTH + 200  # the rest is for the builtin or the plan
 
 _MAYBE_PENDING = frozenset({LazyMatrix, LazyScalar, ValueList})
 _limit_lock = fork_safe(threading.Lock())
+_runs: list[None] = []  # one for each in progress
 
 
 @contextmanager
 def _room_for_calls() -> Iterator[None]:
-    """Each DML call is a Python call. The limit is shared, so each run adds and removes its own part."""
+    """Each DML call is a Python call. Runs share one raise of the limit: a sum could outgrow a stack."""
     with _limit_lock:
-        sys.setrecursionlimit(sys.getrecursionlimit() + _PYTHON_FRAMES)
+        if not _runs:
+            sys.setrecursionlimit(sys.getrecursionlimit() + _PYTHON_FRAMES)
+        _runs.append(None)
     try:
         yield
     finally:
         with _limit_lock:
-            sys.setrecursionlimit(sys.getrecursionlimit() - _PYTHON_FRAMES)
+            _runs.pop()
+            if not _runs:
+                sys.setrecursionlimit(sys.getrecursionlimit() - _PYTHON_FRAMES)
 
 
 class Session:
     """What translated code and builtins share. `arguments` holds the `$` arguments, dollar included."""
 
-    FAULTS = (PartitaError, UnboundLocalError, RecursionError, MemoryError, OSError)
+    FAULTS = (PartitaError, UnboundLocalError, RecursionError, MemoryError, OSError, UnicodeError)
 
     library: Library
 
@@ -125,6 +130,7 @@ class Session:
         values = list(values)
         if _MAYBE_PENDING.isdisjoint(map(type, values)):
             return values
+        check_unfolding(values)
         self.algebra.force(*leaves(values))
         return [self._plain(value) for value in values]
 

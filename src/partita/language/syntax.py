@@ -230,16 +230,19 @@ def own_expressions(statement: Statement) -> list[Expression]:
             return statement.bounds + ([] if statement.workers is None else [statement.workers])
 
 
+def blocks_of(statement: Statement) -> list[list[Statement]]:
+    """The blocks directly inside a statement, in the order of the text."""
+    if isinstance(statement, If):
+        return [*(branch.body for branch in statement.branches), statement.otherwise]
+    return [statement.body] if isinstance(statement, While | For) else []
+
+
 def statements_in(block: list[Statement]) -> Iterator[Statement]:
     """Every statement at any depth, in the order of the text."""
     for statement in block:
         yield statement
-        if isinstance(statement, If):
-            for branch in statement.branches:
-                yield from statements_in(branch.body)
-            yield from statements_in(statement.otherwise)
-        elif isinstance(statement, While | For):
-            yield from statements_in(statement.body)
+        for inner in blocks_of(statement):
+            yield from statements_in(inner)
 
 
 def assigned_by(statement: Statement) -> list[str]:
@@ -249,13 +252,31 @@ def assigned_by(statement: Statement) -> list[str]:
     return statement.targets if isinstance(statement, Assign) else []
 
 
+class Mentions:
+    """The variables that code reads or assigns, at any depth.
+
+    An analysis of a branch or a loop copies only these, so its time does not grow with the rest of a script.
+    """
+
+    def __init__(self) -> None:
+        self._found: dict[int, set[str]] = {}
+
+    def of_block(self, block: list[Statement]) -> set[str]:
+        return set().union(*map(self.of, block))
+
+    def of(self, statement: Statement) -> set[str]:
+        if id(statement) not in self._found:
+            names = {*reads(own_expressions(statement)), *assigned_by(statement)}
+            self._found[id(statement)] = names.union(*map(self.of_block, blocks_of(statement)))
+        return self._found[id(statement)]
+
+
 def always_assigned(block: list[Statement]) -> set[str]:
     """The variables that every path through the block assigns."""
     names: set[str] = set()
     for statement in block:
         if isinstance(statement, If):
-            bodies = [statement.otherwise, *(branch.body for branch in statement.branches)]
-            names |= set.intersection(*map(always_assigned, bodies))
+            names |= set.intersection(*map(always_assigned, blocks_of(statement)))
         elif isinstance(statement, Assign):
             names.update(statement.targets)
     return names

@@ -10,11 +10,13 @@ from partita.algebra import LazyScalar, is_matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.matrices import shape_text
+from partita.blocks.room import check_room
 from partita.blocks.spelling import scalar_text
 
 Scalar: TypeAlias = bool | int | float | str
 Value: TypeAlias = Any
 
+_ITEM_BYTES = 200
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 
 
@@ -54,6 +56,20 @@ class Missing:
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+
+def check_unfolding(values: Iterable[Value]) -> None:
+    """After n steps of `x = list(x, x)`, which cost nothing, visiting every item takes 2^n."""
+    counts: dict[int, int] = {}
+
+    def count(value: Value) -> int:
+        if not isinstance(value, ValueList):
+            return 1
+        if id(value) not in counts:
+            counts[id(value)] = 1 + sum([count(item) for item in value.items])
+        return counts[id(value)]
+
+    check_room(_ITEM_BYTES * min(sum(map(count, values)), INT_MAX), "a copy of the lists in this list")
 
 
 def leaves(values: Iterable[Value]) -> Iterator[Value]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from partita.blocks.matrices import Block, Dense, Sparse
+from partita.blocks.matrices import Block, Dense, Sparse, to_dense
+from partita.blocks.room import check_room
 from partita.blocks.sparse import concatenate
 
 _CELLS_IN_CACHE = 1 << 14
@@ -40,13 +41,16 @@ def _accumulate_sparse(ufunc: np.ufunc, block: Sparse) -> Block:
     from scipy.sparse import csr_array
 
     step = max(1, _DENSE_CELLS_AT_ONCE // block.shape[1])
-    bands, carried = [], None
+    bands, carried, size = [], None, 0
     for top in range(0, block.shape[0], step):
-        band = block[top : top + step].toarray()
+        band = to_dense(block[top : top + step])
         if carried is not None:
             band[0] = ufunc(carried, band[0])
         carried = _accumulate_in_place(ufunc, band)[-1]
-        bands.append(csr_array(band) if 2 * np.count_nonzero(band) < band.size else band)
+        nonzeros = int(np.count_nonzero(band))
+        size += min(12 * nonzeros, band.nbytes)
+        check_room(3 * size, "the running total of a {} matrix", block.shape)
+        bands.append(csr_array(band) if 2 * nonzeros < band.size else band)
     return concatenate(bands, 0)
 
 

@@ -6,9 +6,15 @@ import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_dense
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _ROUNDING = 1e-10  # of the largest cell: what the sums that built a matrix may have left in it
+
+
+def _check_room(a: Dense, name: str, copies: int) -> None:
+    """`copies` counts the matrix, the results, and what LAPACK and NumPy use on the way."""
+    check_dense((a.shape[0], a.shape[1]), name + " of a {} matrix", copies)
 
 
 def _scales(a: Dense) -> tuple[Dense, Dense, float]:
@@ -21,6 +27,7 @@ def _scales(a: Dense) -> tuple[Dense, Dense, float]:
 
 
 def solve(a: Dense, b: Dense, name: str = "solve") -> Dense:
+    _check_room(a, name, 3 + 4 * b.shape[1] // max(1, len(a)))
     if not a.size or not np.isfinite(a).all():
         return np.full(b.shape, np.nan)
     # Rounding seldom leaves a singular matrix an exact zero pivot, so a second right-hand side of no
@@ -41,6 +48,7 @@ def is_symmetric(a: Dense) -> bool:
 
 
 def cholesky(a: Dense) -> Dense:
+    _check_room(a, "cholesky", 3)
     if not is_symmetric(a):
         raise PartitaError("cholesky needs a symmetric matrix")
     try:
@@ -51,6 +59,7 @@ def cholesky(a: Dense) -> Dense:
 
 def householder_qr(a: Dense) -> tuple[Dense, Dense]:
     """The vectors of the reflections that turn `a` into a triangle, and that triangle, both shaped as `a`."""
+    _check_room(a, "qr", 5)
     packed, scales = np.linalg.qr(a, mode="raw")
     vectors, triangle = np.tril(packed.T, -1), np.triu(packed.T)
     # LAPACK skips a reflection that it does not need, but scripts divide by each vector's length.
@@ -65,12 +74,14 @@ def householder_qr(a: Dense) -> tuple[Dense, Dense]:
 def lu(a: Dense) -> tuple[Dense, Dense, Dense]:
     import scipy.linalg
 
+    _check_room(a, "lu", 5)
     permutation, lower, upper = scipy.linalg.lu(a, check_finite=False)
     return permutation.T.copy(), lower, upper
 
 
 def eigen(a: Dense) -> tuple[Dense, Dense]:
     """Ascending eigenvalues, and unit eigenvectors in columns."""
+    _check_room(a, "eigen", 5)
     try:
         if is_symmetric(a):
             return np.linalg.eigh(a)
@@ -87,6 +98,7 @@ def eigen(a: Dense) -> tuple[Dense, Dense]:
 
 def svd(a: Dense) -> tuple[Dense, Dense, Dense]:
     """The thin form: left vectors, descending values, and right vectors, in columns."""
+    _check_room(a, "svd", 4 + 5 * min(a.shape) // max(1, *a.shape))
     try:
         left, values, right = np.linalg.svd(a, full_matrices=False)
     except np.linalg.LinAlgError:
@@ -96,6 +108,7 @@ def svd(a: Dense) -> tuple[Dense, Dense, Dense]:
 
 def square_root(a: Dense) -> Dense:
     """The principal square root."""
+    _check_room(a, "the square root", 6)
     values = np.linalg.eigvalsh(a) if is_symmetric(a) else np.linalg.eigvals(a)
     if ((values.imag == 0) & (values.real < -_ROUNDING * np.abs(values).max(initial=0.0))).any():
         raise PartitaError("a matrix with a negative eigenvalue has no real principal square root")

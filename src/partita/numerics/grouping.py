@@ -20,6 +20,7 @@ from partita.blocks.matrices import (
     should_be_sparse,
     to_dense,
 )
+from partita.blocks.room import check_dense
 from partita.blocks.sparse import concatenate, product
 from partita.blocks.spelling import scalar_text
 from partita.numerics.sorting import Places
@@ -159,6 +160,7 @@ def aggregate(
     total, all_fit = extent(labels, total, GROUPS_SUBJECT)
     cols = block.shape[1]
     check_size((total, cols))
+    check_dense((total, 1 if is_sparse(block) else cols), "a summary of {} groups and columns", copies=3)
     if not all_fit or (weights is not None and not weights.all()):
         (inside,) = np.nonzero((labels < total + 1) & (weights is None or weights != 0))
         block, labels, weights = block[inside], labels[inside], None if weights is None else weights[inside]

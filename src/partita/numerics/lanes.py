@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from partita.blocks.matrices import Block, Dense, to_dense
+from partita.blocks.room import check_dense
 from partita.engines.threads import Threads
 from partita.kernels import jit
 from partita.kernels.images import Interleave
@@ -96,7 +97,8 @@ class Layer:
         self._frame = np.array(frame, np.int64)
 
     def map(self, threads: Threads, inputs: Sequence[Block], factors: Dense | None = None) -> Dense:
-        result = np.empty((inputs[0].shape[0], self._cols))
+        check_dense(shape := (inputs[0].shape[0], self._cols))
+        result = np.empty(shape)
         threads.map(self._task([*inputs, result], factors), range(0, len(result), self._height))
         return result
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_dense
 
 
 class History(NamedTuple):
@@ -42,6 +43,7 @@ def _quarters(gates: Dense) -> list[Dense]:
 def forward(inputs: Dense, weights: Dense, bias: Dense, output: Dense, cell: Dense) -> History:
     steps, examples, features = inputs.shape
     units = output.shape[1]
+    check_dense((steps * examples, units), "an lstm with {} outputs", copies=8)
     gates = (_flat(inputs) @ weights[:features] + bias).reshape(steps, examples, 4 * units)
     history = History(np.empty((steps, examples, units)), np.empty((steps, examples, units)), gates)
     for step in range(steps):

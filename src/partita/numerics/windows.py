@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from partita.blocks.matrices import Block, Dense, to_dense
+from partita.blocks.room import check_dense
 from partita.dataset.runtime import Runtime
 from partita.engines.threads import Threads
 
@@ -57,6 +58,7 @@ class Windows(NamedTuple):
 
     def canvas(self, images: int, fill: float = 0.0) -> Dense:
         """A batch of padded images with one value everywhere."""
+        check_dense((images, self.channels * self.padded[0] * self.padded[1]), "a batch of {} padded cells")
         return np.full((self.channels, *self.padded, images), fill)
 
     def _inside(self, canvas: Dense) -> Dense:
@@ -123,6 +125,7 @@ def in_batches(
 
 def by_batches(threads: Threads, shape: Pair, cells: int, fill: Callable[[slice, Dense], None]) -> Dense:
     """A matrix whose rows are written by `fill`, a batch at a time."""
+    check_dense(shape)
     result = np.empty(shape)
     list(in_batches(threads, shape[0], cells, lambda batch: fill(batch, result[batch])))
     return result

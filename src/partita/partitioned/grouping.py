@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from partita.algebra import Algebra, Matrix, is_matrix
-from partita.blocks.matrices import Block, Dense, Shape, from_sparse, should_be_sparse, to_dense
+from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text, should_be_sparse, to_dense
 from partita.blocks.tally import Tally
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import Bounds, PartitionedMatrix, assemble, described, even_bounds, stacked
@@ -38,6 +38,7 @@ def table(algebra: Algebra, operands: Sequence[Any], rows: int | None, cols: int
     cells = inputs[0].shape[0] * inputs[0].shape[1]
     sparse = should_be_sparse(shape, cells)
     size = 12 * cells + 4 * shape[0] if sparse else 8 * shape[0] * shape[1]
+    algebra.runtime.check_storable(size, shape[0], f"a {shape_text(shape)} table")
     if shape[0] == inputs[0].shape[0]:  # one-hot rows stay where their labels are
         nodes = list(map(algebra.node, inputs))
         bounds = algebra.planner.placement.bounds_for(nodes, shape[0], size / shape[0])
@@ -167,9 +168,9 @@ def _by_shuffling(
 ) -> PartitionedMatrix:
     """With too many groups for the driver, each row goes to the partition of its group."""
     target = matrices[0]
-    bounds = even_bounds(
-        algebra.runtime, total, max(target.bytes, 8 * total * target.shape[1] ** (not target.is_sparse))
-    )
+    size = max(target.bytes, 8 * total * target.shape[1] ** (not target.is_sparse))
+    algebra.runtime.check_storable(size, total, f"a summary of {total:,} groups")
+    bounds = even_bounds(algebra.runtime, total, size)
     source = Source([matrix.parts for matrix in matrices], partial(_route_members, bounds))
     shapes = [(stop - start, target.shape[1]) for start, stop in pairwise(bounds)]
     combine = partial(_of_members, statistic, target.is_sparse)

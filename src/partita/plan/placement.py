@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from partita.blocks.matrices import Block, shape_text
+from partita.blocks.room import TooLarge
+from partita.blocks.spelling import bytes_text
 from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Node
 from partita.plan.buffers import Buffers
@@ -18,6 +21,24 @@ if TYPE_CHECKING:
 
 _REMEMBERED_COPIES = 16
 _LARGEST_PARTITION = 3  # times the usual size; beyond this a pass splits its inputs again
+
+
+@contextmanager
+def making(node: Node) -> Iterator[None]:
+    """A lack of memory is reported where the node was written, not where its value was asked for."""
+    try:
+        yield
+    except TooLarge as error:
+        error.position = error.position or node.position
+        raise
+    except MemoryError:
+        size = f"{shape_text(node.shape)} matrix ({bytes_text(node.bytes)})"
+        raise TooLarge(f"there is not enough memory for this {size}", node.position) from None
+
+
+def check_storable(runtime: Runtime, node: Node) -> None:
+    with making(node):
+        runtime.check_storable(node.bytes, node.shape[0], f"a {shape_text(node.shape)} matrix")
 
 
 class Placement:

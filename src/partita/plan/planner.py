@@ -18,9 +18,9 @@ from partita.graph.structure import IF_FINITE, TRANSPOSE
 from partita.plan.buffers import Buffers
 from partita.plan.cutting import STORE_COST, Cut, next_cut, read_cost, ready_scans
 from partita.plan.large_products import fold_transposes, is_forced, keep_large_out_of_passes
-from partita.plan.placement import Placement
+from partita.plan.placement import Placement, check_storable, making
 from partita.plan.rewriting import settle, undo_finite_only
-from partita.plan.sweeps import sweep, too_large
+from partita.plan.sweeps import sweep
 
 if TYPE_CHECKING:
     from partita.plan.report import Report
@@ -112,10 +112,8 @@ class Planner:
             value = self._on_engine(node)
         if value is None:
             blocks = [self.placement.whole(operand) for operand in node.inputs]
-            try:
+            with making(node):
                 value = node.op.on_whole(blocks, *node.parameters)
-            except MemoryError:
-                raise too_large(node) from None
         if self.report is not None:
             self.report.ran_whole(node, value, time.perf_counter() - started)
         self._store(node, value)
@@ -130,6 +128,8 @@ class Planner:
             return None
         from partita.plan.across import on_engine
 
+        if not follows_inputs:
+            check_storable(self.runtime, node)
         value = on_engine(self.placement, node)
         if value is None and not follows_inputs and not node.op.is_view:
             self.runtime.check_fits(size, f"the {shape_text(node.shape)} result of {node.op.name}")

@@ -13,18 +13,21 @@ import numpy as np
 
 from partita import traffic
 from partita.blocks import sparse
-from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Dense, is_sparse, shape_text, to_dense
+from partita.blocks.matrices import Dense, is_sparse, to_dense
+from partita.blocks.room import check_dense
 from partita.blocks.spelling import bytes_text
 from partita.dataset.passes import Partition, partition_bounds
 from partita.graph.nodes import Node
 from partita.plan.cutting import STORE_COST, Cut, read_cost
-from partita.plan.placement import Placement
+from partita.plan.placement import Placement, check_storable, making
 from partita.plan.program import Binding, describe
 from partita.plan.task import Task
 
 if TYPE_CHECKING:
     from partita.dataset.orders import Made, Site
+
+
+_PARTIALS = 3  # a running total, its copy, and the merge of two
 
 
 class Ran(NamedTuple):
@@ -37,18 +40,21 @@ def sweep(placement: Placement, cut: Cut, rows: range, on_driver: bool = False) 
     """The cut's stored nodes and reductions, over some rows if it is `on_driver`, and else over all."""
     started, runtime = time.perf_counter(), placement.runtime
     program, binding = describe(cut.members, list(cut.stored))
+    for node in binding.reductions:
+        check_dense(node.shape, copies=_PARTIALS)
     parameters = [to_dense(placement.whole(node)) for node in binding.parameters]
     reason = None if on_driver else _needs_engine(placement, cut, binding)
     task = Task(program, parameters, runtime.native)
     lowered = task.lowered if reason is None or placement.report is not None else None
     lowering = time.perf_counter() - started
-    if reason is None:
-        ran = _on_driver(placement, task, cut, binding, rows)
-    else:
-        ran = _on_engine(placement, task, cut, binding, len(rows), reason)
-    if placement.report is not None and lowered is not None:
+    with nullcontext() if placement.report is None else traffic.measure_traffic() as cost:
+        if reason is None:
+            ran = _on_driver(placement, task, cut, binding, rows)
+        else:
+            ran = _on_engine(placement, task, cut, binding, len(rows), reason)
+    if placement.report is not None and lowered is not None and cost is not None:
         seconds = time.perf_counter() - started
-        placement.report.ran_pass(cut, binding, lowered, len(rows), ran, seconds, lowering)
+        placement.report.ran_pass(cut, binding, lowered, len(rows), ran, seconds, lowering, cost)
     return dict(zip([*binding.kept, *binding.reductions], ran.values, strict=True))
 
 
@@ -90,6 +96,8 @@ def _on_engine(placement: Placement, task: Task, cut: Cut, binding: Binding, row
     from partita.dataset.parts import generate, run_pass
 
     runtime = placement.runtime
+    for node in binding.kept:
+        check_storable(runtime, node)
     row_bytes = 8 * sum([node.row_cells() for node in (*binding.sources, *binding.kept)])
     if binding.sources:
         bounds = placement.bounds_for(binding.sources, rows, row_bytes)
@@ -162,17 +170,10 @@ def _rows_of(node: Node, rows: range) -> Dense | sparse.SparseRows:
     return (sparse.by_row(block, node.index_size) if node.is_sparse else block)[rows.start : rows.stop]
 
 
-def too_large(node: Node) -> PartitaError:
-    size = f"{shape_text(node.shape)} matrix ({8 * node.size / 1e9:,.1f} GB)"
-    return PartitaError(f"there is not enough memory for this {size}", node.position)
-
-
 def _allocate(placement: Placement, node: Node, rows: int) -> Dense:
     """Room for a node's rows, or for its values if it is sparse."""
-    try:
+    with making(node):
         return placement.buffers.take((node.nonzeros,) if node.is_sparse else (rows, node.shape[1]))
-    except MemoryError:
-        raise too_large(node) from None
 
 
 def _sharing_cores(calls_blas: bool) -> AbstractContextManager[None]:

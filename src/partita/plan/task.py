@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_room
 from partita.blocks.sparse import SparseRows
 from partita.dataset.passes import Partition, fold
 from partita.engines.threads import Threads
@@ -22,6 +24,8 @@ from partita.plan.lowering import Lowered, compiler_for, lower
 from partita.plan.program import Program, Step
 
 _REUSED_SCRATCH_CELLS = 1 << 20
+_FIRST_TILES = 64
+_SHORT_SECONDS = 0.02
 _thread = threading.local()
 
 Partials = list[Dense]
@@ -29,6 +33,7 @@ Partials = list[Dense]
 
 def _scratch(cells: int) -> Dense:
     if cells > _REUSED_SCRATCH_CELLS:
+        check_room(DOUBLE * cells, "the work on one row of this matrix")
         return aligned_zeros((1, cells))[0]
     if not hasattr(_thread, "scratch"):
         _thread.scratch = aligned_zeros((1, _REUSED_SCRATCH_CELLS))[0]
@@ -132,10 +137,19 @@ class _Bound:
             with np.errstate(all="ignore"):
                 self._run_by_stage(run, frames, {i: scratch[at:] for i, at in self.offsets.items()}, totals)
         else:
-            lowered.sweep(frames, run.start, len(run))
+            self._run_natively(run, frames)
         for value, place in self.totals.items():
             totals[value] = scratch[place].reshape(lowered.accumulators[value].shape).copy()
         return [totals[value] for value in sorted(totals)]
+
+    def _run_natively(self, run: range, frames: int) -> None:
+        """In stretches of whole tiles, between which Ctrl-C is heard. They do not change a bit."""
+        rows = _FIRST_TILES * self.lowered.tile_rows
+        while stretch := run[:rows]:
+            started, run = time.perf_counter(), run[rows:]
+            self.lowered.sweep(frames, stretch.start, len(stretch))
+            if time.perf_counter() - started < _SHORT_SECONDS:
+                rows *= 8
 
     def _run_by_stage(
         self, run: range, frames: int, scratch: dict[int, Dense], totals: dict[int, Dense]

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Column, Frame, type_of
+from partita.blocks.frames import Column, Frame, check_frame, type_of
 from partita.blocks.matrices import shape_text
+from partita.blocks.room import check_string
 from partita.blocks.spelling import double_text, scalar_text
 from partita.tables.columns import (
     Mask,
@@ -33,6 +34,7 @@ def compared(left: Frame, right: Frame, compare: Callable[[Any, Any], Any]) -> F
     except ValueError:
         shapes = f"{shape_text(left.shape)} and {shape_text(right.shape)}"
         raise PartitaError(f"cannot compare frames of shapes {shapes}") from None
+    check_frame((rows // 8, cols))  # a boolean takes one byte
     pairs = ([side.columns[j % len(side.columns)] for side in (left, right)] for j in range(cols))
     return Frame([_compared(a, b, compare) for a, b in pairs], rows=rows)
 
@@ -80,6 +82,7 @@ def filled(column: Column) -> Mask:
 
 def frame_text(frame: Frame, rows: int, cols: int, decimal: int, sep: str, linesep: str) -> str:
     """SystemDS's layout: three lines for the size, the names and the types, then the first rows."""
+    check_string(min(rows, frame.rows) * (len(frame.columns[:cols]) * (1 + len(sep)) + len(linesep)))
     shown = [_printed(column[:rows], decimal) for column in frame.columns[:cols]]
     lines = [
         f"# FRAME: nrow = {frame.rows}, ncol = {len(frame.columns)}",

@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Column, Frame, Note, default_names
+from partita.blocks.frames import Column, Frame, Note, check_frame, default_names
 from partita.blocks.matrices import Dense, shape_text
+from partita.blocks.room import check_dense
 from partita.tables.columns import Mask, as_doubles, fitted, in_column, in_one_type, strings
 
 
 def from_matrix(matrix: Dense) -> Frame:
+    check_frame((matrix.shape[0], matrix.shape[1]))
     return Frame([column.copy() for column in matrix.T], rows=len(matrix))
 
 
 def to_matrix(frame: Frame) -> Dense:
+    check_dense(frame.shape, copies=2)
     transposed = np.empty(frame.shape[::-1])
     for index, (name, column) in enumerate(zip(frame.names, frame.columns, strict=True)):
         with in_column(index, name):
@@ -74,6 +77,7 @@ def _is_owned(columns: list[Column], index: int) -> bool:
 def side_by_side(frames: Sequence[Frame]) -> Frame:
     """A name that only numbered its column, or that is taken, gives way to the column's new number."""
     frames = _agreeing(frames, 0, "cbind needs frames with the same number of rows")
+    check_frame((0, sum(len(frame.columns) for frame in frames)))  # the cells are shared
     names: dict[str, None] = {}
     for frame in frames:
         for name, default in zip(frame.names, default_names(len(frame.names)), strict=True):
@@ -88,6 +92,7 @@ def side_by_side(frames: Sequence[Frame]) -> Frame:
 
 def stacked(frames: Sequence[Frame]) -> Frame:
     frames = _agreeing(frames, 1, "rbind needs frames with the same number of columns")
+    check_frame((sum(frame.rows for frame in frames), len(frames[0].columns)))
     pieces = zip(*(frame.columns for frame in frames), strict=True)
     columns = [np.concatenate(in_one_type(piece)) for piece in pieces]
     return Frame(columns, frames[0].names, sum(frame.rows for frame in frames))
@@ -103,6 +108,7 @@ def _agreeing(frames: Sequence[Frame], axis: int, rule: str) -> Sequence[Frame]:
 
 
 def transposed(frame: Frame) -> Frame:
+    check_frame(frame.shape[::-1])
     cells = np.array(in_one_type(frame.columns)) if frame.columns else np.empty((0, frame.rows))
     return Frame([column.copy() for column in cells.T], rows=len(frame.columns))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import product
 
 import numpy as np
 
@@ -95,9 +95,10 @@ def with_misfits_swapped(frame: Frame, kinds: Sequence[str]) -> Frame:
     """A cell that does not fit its column changes places with the first in its row that lets both fit."""
     columns = list(frame.columns)
     wrong = [np.flatnonzero(_misfits(column, kind)) for column, kind in zip(columns, kinds, strict=True)]
-    for here, there in permutations(range(len(columns)), 2):
+    flawed = [index for index, rows in enumerate(wrong) if rows.size]
+    for here, there in product(flawed, range(len(columns))):
         rows = wrong[here]
-        if not rows.size:
+        if here == there or not rows.size:
             continue
         ours, theirs = columns[here][rows], columns[there][rows]
         is_stray = _misfits(theirs, kinds[there]) | (kinds[there] == "STRING")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Column, Frame, Note, default_names
+from partita.blocks.frames import Column, Frame, Note, check_frame, default_names
 from partita.blocks.locks import kept_property
 from partita.blocks.matrices import Block, Dense, from_cells, to_dense
 from partita.tables.coders import Bins, Entries, Recode, Unchanged
@@ -100,6 +100,7 @@ def column_map(spec: str, meta: Frame) -> Dense:
 
 def metadata(learned: Sequence[Learned], names: Sequence[str]) -> Frame:
     height = max([1, *(len(column.entries) for column in learned)])
+    check_frame((height, len(learned)))
     columns = [strings([*known.entries, *[None] * (height - len(known.entries))]) for known in learned]
     notes = [Note(known.imputed, known.code_count or -1) for known in learned]
     return Frame(columns, names, height, notes)

@@ -8,9 +8,10 @@ import numpy as np
 
 from partita import partitioned
 from partita.algebra import Matrix, Number
-from partita.algebra.generators import MOST_CELLS
+from partita.algebra.generators import MOST_CELLS, check_shape
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text
+from partita.blocks.matrices import Block, Dense, Shape, check_sparse, from_sparse, shape_text
+from partita.blocks.room import check_room
 from partita.blocks.spelling import scalar_text
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
 from partita.language.builtins.placing import on_engine
@@ -54,6 +55,8 @@ def reshaped(session: Session, data: Matrix, rows: int, cols: int, byrow: bool =
 
 @on_engine("data", lambda algebra, *arguments: partitioned.rearranging.reshape(algebra, *arguments))
 def _reshape(data: Block, shape: Shape, by_row: bool) -> Block:
+    if not isinstance(data, np.ndarray):
+        check_sparse(shape, data.nnz)
     result = data.reshape(shape, order="C" if by_row else "F")
     return result if isinstance(result, np.ndarray) else from_sparse(result.tocsr(copy=True))
 
@@ -61,6 +64,7 @@ def _reshape(data: Block, shape: Shape, by_row: bool) -> Block:
 def _check_size(given: str, cells: int, rows: int, cols: int) -> None:
     if min(rows, cols) < 0 or cells != rows * cols:
         raise PartitaError(f"cannot make a {shape_text((rows, cols))} matrix from {given}")
+    check_shape(rows, cols)
 
 
 @builtin("seq")
@@ -108,6 +112,8 @@ def sample(range: int, size: int, replace: Scalar = False, seed: int | None = No
         raise PartitaError(f"sample cannot draw {size:,} values from 1 to {range:,}")
     if size > range and not replace:
         raise PartitaError(f"sample cannot draw {size:,} of {range:,} values without replacement")
+    shuffled = range if size > range // 50 and not replace else 0  # NumPy then permutes them all
+    check_room(24 * size + 8 * shuffled, f"a sample of {size:,} from {range:,} values")
     generator = np.random.default_rng(None if seed is None or seed == -1 else seed % 2**64)
     return generator.choice(range, (size, 1), replace).astype(np.float64) + 1
 

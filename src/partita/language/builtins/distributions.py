@@ -26,14 +26,14 @@ def _evaluate(
 
 @builtin("cdf", kind=_like_target)
 @by_rows("target")
-def cdf(target: Dense | float, dist: str, lower__tail: bool = True, **parameters: float) -> Dense | float:
+def cdf(target: Dense | float, dist: str, lower__tail: bool = True, /, **parameters: float) -> Dense | float:
     """P(X <= target), for "normal" (mean, sd), "exp" (rate), "chisq" (df), "f" (df1, df2) or "t" (df)."""
     return _evaluate(target, distributions.probability, dist, lower__tail, **parameters)
 
 
 @builtin("icdf", "invcdf", kind=_like_target)
 @by_rows("target")
-def icdf(target: Dense | float, dist: str, lower__tail: bool = True, **parameters: float) -> Dense | float:
+def icdf(target: Dense | float, dist: str, lower__tail: bool = True, /, **parameters: float) -> Dense | float:
     """The value whose `cdf` is `target`."""
     return _evaluate(target, distributions.quantile, dist, lower__tail, **parameters)
 

@@ -9,11 +9,15 @@ import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_dense
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_shape
 
+_COPIES = 7  # of doubles: the argument, the complex signal and result, and the two parts
+
 
 def _transform(function: Callable[[Any], Any], real: Dense, imaginary: Dense | None) -> tuple[Dense, Dense]:
+    check_dense((real.shape[0], real.shape[1]), "the transform of a {} matrix", _COPIES)
     signal = real.astype(np.complex128)
     if imaginary is not None:
         check_shape(imaginary, (real.shape[0], real.shape[1]), "the imaginary part")
@@ -63,6 +67,7 @@ def short_time_fft(
             f"stft needs 0 <= overlap < windowSize <= {cols:,} columns, not {overlap} and {windowSize}"
         )
     step = windowSize - overlap
+    check_dense((rows, windowSize * ((cols - overlap) // step)), "the {} result of stft", _COPIES)
 
     def by_window(signal: Any) -> Any:
         padded = np.pad(signal, ((0, 0), (0, (windowSize - cols) % step)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from partita.algebra import Matrix, is_matrix
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Frame
+from partita.blocks.frames import Frame, check_frame
 from partita.blocks.matrices import Dense, shape_text
 from partita.graph import cellwise as ops
 from partita.language.builtins.registry import builtin
@@ -20,9 +20,6 @@ from partita.tables import cells, columns, reshaping
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-_MOST_COLUMNS = 10_000_000
-_MOST_CELLS = 2**40
 
 
 def _texts(session: Session, value: Value, subject: str) -> list[str]:
@@ -47,8 +44,9 @@ def make_frame(
 
     convert = type_named("Scalar").converter(session.algebra, "each item of data")
     items = list(map(convert, data.items)) if isinstance(data, ValueList) else [data]
-    if min(rows, cols) < 0 or cols > _MOST_COLUMNS or rows * cols > _MOST_CELLS:
+    if min(rows, cols) < 0:
         raise PartitaError(f"cannot make a {shape_text((rows, cols))} frame")
+    check_frame((rows, max(1, cols)))
     if len(items) not in (1, cols, rows * cols):
         raise PartitaError(f"cannot make a {shape_text((rows, cols))} frame from {len(items):,} values")
     kinds = [columns.type_named(name) for name in _texts(session, schema, "schema")]
@@ -155,6 +153,7 @@ def repeated_row(like: Frame, row: Frame) -> Frame:
     """A frame of one row, repeated to the shape of another frame."""
     if row.shape != (1, len(like.columns)):
         raise PartitaError(f"freplicate needs one row as wide as {describe(like)}, not {describe(row)}")
+    check_frame(like.shape)
     return Frame([column.repeat(like.rows) for column in row.columns], row.names, like.rows)
 
 

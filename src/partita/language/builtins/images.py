@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from partita.algebra import Matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, shape_text
+from partita.blocks.room import check_room
 from partita.language.builtins.placing import by_rows
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_shape
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from partita.language.session import Session
 
 _ONES, _ZEROS = ValueList((1, 1)), ValueList((0, 0))
-_MOST_CELLS = 2**40  # of one padded image
 
 
 def _sizes(session: Session, items: ValueList, name: str, count: int, least: int = 1) -> list[int]:
@@ -44,10 +44,7 @@ def _windows(
         raise PartitaError(
             f"a {shape_text(tuple(size))} window does not fit in a padded image of {shape_text(padded)}"
         )
-    if channels * padded[0] * padded[1] > _MOST_CELLS:
-        raise PartitaError(
-            f"a padded image of {shape_text((channels, *padded))} is over the limit of 2^40 cells"
-        )
+    check_room(16 * channels * padded[0] * padded[1], "a padded image of {}", (channels, *padded))
     steps = min(down, padded[0]), min(across, padded[1])
     return Windows(channels, (height, width), (size[0], size[1]), steps, (top, left))
 

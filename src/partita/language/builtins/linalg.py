@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, shape_text
+from partita.blocks.room import check_dense, check_room
 from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_square, vector
 from partita.numerics import decompositions
@@ -42,6 +44,7 @@ def invert(A: Dense, /) -> Dense:
 def determinant(A: Dense, /) -> float:
     """The determinant."""
     check_square(A, "det")
+    check_dense((len(A), len(A)), "det of a {} matrix", copies=2)
     return float(np.linalg.det(A))
 
 
@@ -108,5 +111,7 @@ def einsum(equation: str, *matrices: Dense) -> Dense | float:
     output = parsed[0].partition("->")[2]
     if len(set(output) & set(extents)) < len(output):
         raise PartitaError(f'einsum: the letters of "{output}" must differ, and each occur before the arrow')
+    shape = tuple(extents[letter] for letter in output)
+    check_room(16 * math.prod(shape), "the {} result of einsum", shape)
     result = np.array(np.einsum(parsed[0], *operands, optimize=True), order="C")
     return float(result) if not output else result[:, None] if len(output) == 1 else result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from partita.algebra import Matrix, Number
+from partita.blocks.room import check_string
 from partita.blocks.spelling import scalar_text
 from partita.graph import cellwise as ops
 from partita.graph.products import MATMUL
@@ -43,7 +44,10 @@ def unary_plus(operand: Matrix | Number) -> Matrix | Number:
 @builtin("+")
 def join(left: Scalar, right: Scalar) -> str:
     """With a string on either side, the two joined as text."""
-    return scalar_text(left) + scalar_text(right)
+    left, right = scalar_text(left), scalar_text(right)
+    check_string(len(left) + len(right))
+    left += right  # CPython extends a string in place if nothing else holds it, so a loop takes linear time
+    return left
 
 
 def _declare_text_comparison(name: str, compare: Callable[[str, str], bool]) -> None:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from partita.algebra import LazyScalar, Matrix
 from partita.blocks.frames import Frame
+from partita.blocks.room import check_string
 from partita.blocks.spelling import double_text, scalar_text
+from partita.language.builtins.operators import join
 from partita.language.builtins.registry import builtin
 from partita.language.formatting import check_decimals, format_text
-from partita.language.values import Scalar, ValueList
+from partita.language.values import Scalar, ValueList, check_unfolding
 
 if TYPE_CHECKING:
     from partita.language.session import Session
@@ -52,6 +54,8 @@ def matrix_text(
     height, width = (
         min(n, limit) if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True)
     )
+    if not sparse:
+        check_string(height * (width * (decimal + 1 + len(sep)) + len(linesep)))
     corner = session.algebra.local(session.algebra.slice(target, 0, height, 0, width))
 
     def text(cell: float) -> str:
@@ -70,8 +74,9 @@ def text_of_scalar(target: Scalar, **ignored: Scalar) -> str:
 
 
 @builtin("toString")
-def list_text(session: Session, target: ValueList, **options: Scalar) -> str:
+def list_text(session: Session, /, target: ValueList, **options: Scalar) -> str:
     """A list's items, each after its name or place."""
+    check_unfolding([target])
     labels = target.names or [""] * len(target.items)
     lines = []
     for place, (label, item) in enumerate(zip(labels, target.items, strict=True), start=1):
@@ -83,4 +88,6 @@ def list_text(session: Session, target: ValueList, **options: Scalar) -> str:
 @builtin("append")
 def append_line(text: Scalar, line: Scalar) -> str:
     """Two strings with a newline between them."""
-    return f"{scalar_text(text)}\n{scalar_text(line)}"
+    box = [text]
+    del text
+    return join(box.pop(), "\n" + scalar_text(line))

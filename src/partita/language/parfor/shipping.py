@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 from partita.algebra import LazyMatrix
 from partita.blocks.errors import PartitaError, Position, Source
+from partita.blocks.machine import machine_memory, usable_cores
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import run_pass, upload
-from partita.dataset.runtime import Runtime, machine_memory
+from partita.dataset.runtime import Runtime
 from partita.engines.base import Engine
-from partita.engines.threads import Threads, usable_cores
+from partita.engines.threads import Threads
 from partita.kernels.blas import one_blas_thread
 from partita.language.kinds import Kind
 from partita.language.parfor.iterations import Change, Effect, Loop, Worker

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -27,7 +26,7 @@ from partita.language.syntax import (
 from partita.language.translation import python
 from partita.language.translation.dependencies import find_sharings
 from partita.language.translation.expressions import ExpressionTranslator
-from partita.language.translation.inference import UNSET, Inference, Variables, as_read
+from partita.language.translation.inference import CONSTANTS, UNSET, Inference, Variables, as_read
 from partita.language.translation.liveness import Liveness
 from partita.language.translation.statements import JOURNAL, StatementTranslator
 from partita.language.values import Missing, Value
@@ -35,9 +34,6 @@ from partita.language.values import Missing, Value
 if TYPE_CHECKING:
     from partita.language.parfor.iterations import Loop
     from partita.language.session import Session
-
-# Scripts may assign to these, so they are variables that start with a value.
-CONSTANTS = {"pi": math.pi, "Inf": math.inf, "NaN": math.nan}
 
 
 class _Body:
@@ -79,7 +75,8 @@ class _Body:
     def translate(self, iterating: Loop | None = None) -> None:
         """`iterating` is the `parfor` whose body this is."""
         self.inference.block(self._block, self.variables)
-        liveness = Liveness(self._block, self.inference.heavy, self._kept, self.inference.skipped)
+        inference = self.inference
+        liveness = Liveness(self._block, inference.heavy, self._kept, inference.skipped, inference.mentions)
         self.code += python.drop(self.inference.heavy.intersection(self._parameters) - liveness.live_on_entry)
         sharings = iterating.sharings if iterating else find_sharings(self._block, self.inference, self._kept)
         journaled = iterating.sharing.updated if iterating else ()
@@ -143,9 +140,15 @@ def translate_function(session: Session, function: UserFunction) -> Callable[...
             f"'{name}' is an externalFunction, and functions written in Java are not supported"
         )
     types = [parameter.type for parameter in function.signature.parameters]
-    parameters = {parameter.name: type_.kind for parameter, type_ in zip(declared, types, strict=True)}
     kept = {result.name: f"{name} did not assign its result '{result.name}'" for result in results}
-    body = _Body(session, function.scope, block, parameters, kept, [p.default for p in declared if p.default])
+    body = _Body(
+        session,
+        function.scope,
+        block,
+        function.parameter_kinds,
+        kept,
+        [p.default for p in declared if p.default],
+    )
 
     # A default may use the parameters that have none, and those before it.
     optional = {parameter.name for parameter in declared if parameter.default}

@@ -71,7 +71,7 @@ def find_sharings(block: list[Statement], inference: Inference, kept: Collection
     if not loops:
         return {}
     names = {*kept, *reads(e for statement in statements for e in own_expressions(statement))}
-    liveness = Liveness(block, names, kept, inference.skipped)
+    liveness = Liveness(block, names, kept, inference.skipped, inference.mentions)
     return {id(loop): _sharing(loop, inference, liveness) for loop in loops}
 
 

@@ -13,6 +13,7 @@ from partita.algebra import selectors
 from partita.blocks.errors import PartitaError, Position
 from partita.blocks.spelling import scalar_text
 from partita.graph.products import MATMUL
+from partita.language.builtins.operators import join
 from partita.language.builtins.registry import OperationBuiltin
 from partita.language.conversions import Type
 from partita.language.dispatch import dispatcher
@@ -164,7 +165,7 @@ class ExpressionTranslator:
             return self.refuse(self.inference.undefined_error(variable), variable.position, is_mistake=True)
         if variable.name in self._reads_left:
             self._reads_left[variable.name] -= 1
-            if not self._reads_left[variable.name] and not self.kind(variable).within(PLAIN):
+            if not self._reads_left[variable.name] and not self.kind(variable).within(PLAIN & ~STRING):
                 return python.move(python.local(variable.name))
         return python.load(python.local(variable.name))
 
@@ -181,8 +182,8 @@ class ExpressionTranslator:
                 value = python.move(partial_result)
             value = self._operator(link, [partial(_itself, value), *self._operands([link.operand])])
         if joined:
-            join = self.namespace.once(_join_all, lambda: partial(_join_all, self.session))
-            value = python.call(join, value, *map(self.translate, joined))
+            join_all = self.namespace.once(_join_all, lambda: partial(_join_all, self.session))
+            value = self.namespace.call(join, value, python.call(join_all, *map(self.translate, joined)))
         return ast.BoolOp(ast.Or(), [*steps, value]) if steps else value
 
     def _text_with_pending(self, chain: Chain) -> list[Expression]:

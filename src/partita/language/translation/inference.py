@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from partita.blocks.errors import PartitaError
 from partita.language.builtins.registry import is_arithmetic
-from partita.language.kinds import DOUBLE, FRAME, INT, LIST, MATRIX, MISSING, PLAIN, Kind
-from partita.language.scopes import Scope
+from partita.language.kinds import DOUBLE, FRAME, INT, LIST, MATRIX, MISSING, PLAIN, STRING, Kind
+from partita.language.scopes import Scope, UserFunction
 from partita.language.signatures import Match, did_you_mean
 from partita.language.syntax import (
     Assign,
@@ -24,21 +26,28 @@ from partita.language.syntax import (
     Link,
     ListLiteral,
     Literal,
+    Mentions,
     ScriptArgument,
     Statement,
     Subscript,
     Unary,
     Variable,
     While,
+    blocks_of,
     own_expressions,
     tested_name,
 )
+from partita.language.translation.selectors import may_return_selector
 from partita.language.values import INT_MAX, INT_MIN, Scalar
 
 Variables = dict[str, Kind]
 
 NEVER = Kind(0)  # of an expression that can only fail
 UNSET = Kind(MISSING << 1)  # of a variable that holds a `Missing` until it is assigned
+# Scripts may assign to these, so they are variables that start with a value.
+CONSTANTS = {"pi": math.pi, "Inf": math.inf, "NaN": math.nan}
+
+_DEEPEST_CALLS = 20  # that are followed to learn whether a result is a selector
 _ROUNDS_BEFORE_WIDENING = 2
 _COUNTER = "#counter"  # what a `for` gives its variable, whatever the body then assigns to it
 
@@ -54,7 +63,15 @@ class Resolution(NamedTuple):
 class Inference:
     """Findings by the `id` of a node. A loop is followed until they hold for every iteration."""
 
-    def __init__(self, scope: Scope, arguments: Mapping[str, Scalar], tested: set[str]) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        arguments: Mapping[str, Scalar],
+        tested: set[str],
+        callers: tuple[UserFunction, ...] = (),
+    ) -> None:
+        self._callers = callers
+        self.mentions = Mentions()
         self._scope = scope
         self._arguments = arguments
         self._tested = tested
@@ -62,11 +79,11 @@ class Inference:
         self.kinds: dict[int, Kind] = {}
         self.calls: dict[int, Resolution | PartitaError] = {}
         self.stands_for: dict[int, Expression] = {}
-        self.undefined: dict[int, list[str]] = {}  # with the names that are defined there
+        self.undefined: dict[int, Variables] = {}  # with the variables that a hint may name
         self.counters: dict[int, Kind] = {}
         self.defined_above: dict[int, set[str]] = {}  # for a parfor, what the text above it assigns
         self.cells: set[int] = set()  # subscripts of one cell that are read as a double
-        self.heavy: set[str] = set()  # variables that may hold more than a plain scalar
+        self.heavy: set[str] = set()  # variables that may hold more than a number
         self.skipped: set[int] = set()  # statements that the caller has taken the place of
 
     def block(self, block: list[Statement], variables: Variables) -> None:
@@ -77,7 +94,7 @@ class Inference:
 
     def define(self, name: str, kind: Kind, variables: Variables) -> None:
         variables[name] = kind
-        if not kind.within(PLAIN | MISSING | UNSET.flags):
+        if not kind.within(PLAIN & ~STRING | MISSING | UNSET.flags):
             self.heavy.add(name)
 
     def _statement(self, statement: Statement, variables: Variables) -> None:
@@ -94,36 +111,44 @@ class Inference:
             case Evaluate():
                 self.expression(statement.call, variables)
             case If():
-                joined = dict(variables)
-                self.block(statement.otherwise, joined)
-                for condition, body in statement.branches:
-                    self.expression(condition, variables)
-                    taken = dict(variables)
-                    self.block(body, taken)
-                    _join_into(joined, taken)
-                variables.update(joined)
+                self._if(statement, variables)
             case While() | For():
                 self._loop(statement, variables)
 
+    def _if(self, statement: If, variables: Variables) -> None:
+        for branch in statement.branches:
+            self.expression(branch.condition, variables)
+        blocks, joined, paths = blocks_of(statement), Variables(), Counter[str]()
+        for block in blocks:
+            names = self.mentions.of_block(block)
+            before = _only(names, variables)
+            self.block(block, variables)
+            _join_into(joined, {name: variables.pop(name) for name in names if name in variables})
+            variables.update(before)
+            paths.update(names)
+        _join_into(joined, _only({name for name in paths if paths[name] < len(blocks)}, variables))
+        variables.update(joined)
+
     def _loop(self, loop: While | For, variables: Variables) -> None:
-        entry = dict(variables)
+        names = self.mentions.of(loop)
+        entry = _only(names, variables)
         if isinstance(loop, For):
             kinds = [self.expression(expression, variables) for expression in own_expressions(loop)]
             entry[_COUNTER] = self.counters[id(loop)] = _counter_kind(loop, kinds[: len(loop.bounds)])
             if loop.parallel and id(loop) not in self.defined_above:
-                self.defined_above[id(loop)] = {name for name in variables if variables[name] != UNSET}
+                self.defined_above[id(loop)] = {name for name in names if entry.get(name, UNSET) != UNSET}
         # The head is kept from one visit to the next, or nested loops would take exponential time.
         head, rounds = self._loop_heads.get(id(loop), ({}, 0))
         changed = _join_into(head, entry, widen=rounds > _ROUNDS_BEFORE_WIDENING) or not rounds
         while changed:
             rounds += 1
-            after = dict(head)
+            variables.update(head)
             if isinstance(loop, For):
-                after[loop.variable] = after.pop(_COUNTER)
+                variables[loop.variable] = variables.pop(_COUNTER)
             else:
-                self.expression(loop.condition, after)
-            self.block(loop.body, after)
-            changed = _join_into(head, after, widen=rounds > _ROUNDS_BEFORE_WIDENING)
+                self.expression(loop.condition, variables)
+            self.block(loop.body, variables)
+            changed = _join_into(head, _only(names, variables), widen=rounds > _ROUNDS_BEFORE_WIDENING)
         self._loop_heads[id(loop)] = head, rounds
         variables.update((name, kind) for name, kind in head.items() if name != _COUNTER)
 
@@ -176,7 +201,7 @@ class Inference:
     def _variable(self, variable: Variable, variables: Variables) -> Kind:
         kind = variables.get(variable.name)
         if kind is None or (kind == UNSET and variable.name not in self._tested):
-            self.undefined[id(variable)] = [name for name in variables if variables[name] != UNSET]
+            self.undefined[id(variable)] = variables
             return NEVER
         self.undefined.pop(id(variable), None)
         return as_read(kind)
@@ -219,6 +244,7 @@ class Inference:
             self.calls[id(node)] = error
             return NEVER
         matches = _reachable(matches, [kind.flags for kind in arguments])
+        matches = [self._followed(match, arguments) for match in matches]
         each = [
             match.callee.results(
                 [arguments[slot.argument] for slot in match.slots if slot.argument is not None]
@@ -231,8 +257,27 @@ class Inference:
             return NEVER
         return results[0] if results else Kind(MISSING)
 
+    def _followed(self, match: Match, arguments: list[Kind]) -> Match:
+        """Selectors stay so as the arguments and results of a function that is written in DML."""
+        if not isinstance(match.callee, UserFunction):
+            return match
+        given = [s.parameter for s in match.slots if s.argument is not None and arguments[s.argument].selects]
+        function = match.callee.given(frozenset(p.name for p in given if p.type.keeps & MATRIX))
+        may_follow = function not in self._callers and len(self._callers) < _DEEPEST_CALLS
+        if function.selecting_results is None and may_follow:
+            variables = dict.fromkeys(CONSTANTS, Kind(DOUBLE)) | function.parameter_kinds
+            if may_return_selector(function):
+                inner = Inference(function.scope, self._arguments, set(), (*self._callers, function))
+                inner.block(function.definition.body or [], variables)
+            results = {result.name for result in function.definition.results}
+            function.selecting_results = {
+                name for name, kind in _only(results, variables).items() if kind.selects
+            }
+        return match if function is match.callee else match._replace(callee=function)
+
     def undefined_error(self, variable: Variable) -> PartitaError:
-        hint = did_you_mean(variable.name, self.undefined[id(variable)])
+        known = self.undefined[id(variable)]
+        hint = did_you_mean(variable.name, (name for name in known if known[name] != UNSET))
         if variable.name.upper() in ("TRUE", "FALSE"):
             hint = f"; did you mean {variable.name.upper()}?"
         return PartitaError(f"undefined variable '{variable.name}'{hint}", variable.position)
@@ -265,6 +310,10 @@ def _counter_kind(loop: For, bounds: list[Kind]) -> Kind:
     whole = not loop.over_seq or all(kind.within(INT) for kind in bounds)
     ends = [kind if kind.within(INT) else Kind(INT) for kind in bounds[:2]]
     return ends[0].join(ends[1])._replace(flags=INT if whole else INT | DOUBLE)
+
+
+def _only(names: set[str], variables: Variables) -> Variables:
+    return {name: variables[name] for name in names if name in variables}
 
 
 def _join_into(variables: Variables, others: Variables, widen: bool = False) -> bool:

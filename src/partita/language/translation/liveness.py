@@ -12,9 +12,11 @@ from partita.language.syntax import (
     Expression,
     For,
     If,
+    Mentions,
     Statement,
     While,
     assigned_by,
+    blocks_of,
     own_expressions,
     reads,
 )
@@ -28,14 +30,20 @@ class Liveness:
     - `dying`: what a statement or a condition reads for the last time.
     - `dead_on_entry`: what a block, and everything after it, no longer needs.
     - `dead_after`: what is assigned but never read, or was kept only for a loop that has now ended.
-    - `live_after`: what is needed once a loop has ended.
+    - `live_after`: what a loop mentions, and is needed once it has ended.
     """
 
     def __init__(
-        self, body: list[Statement], tracked: set[str], kept: Iterable[str], skipped: set[int]
+        self,
+        body: list[Statement],
+        tracked: set[str],
+        kept: Iterable[str],
+        skipped: set[int],
+        mentions: Mentions,
     ) -> None:
         self._skipped = skipped
         self._tracked = tracked
+        self._mentions = mentions
         self._exposed_by_loop: dict[int, set[str]] = {}
         self.dying: dict[int, set[str]] = {}
         self.dead_on_entry: dict[int, set[str]] = {}
@@ -49,10 +57,10 @@ class Liveness:
     def _block(self, block: list[Statement], live_after: set[str]) -> set[str]:
         live = set(live_after)
         for statement in reversed(block):
-            if isinstance(statement, If):
-                live = self._if(statement, live)
-            elif isinstance(statement, While | For):
-                live = self._loop(statement, live)
+            if isinstance(statement, If | While | For):
+                own = live & self._mentions.of(statement)
+                live -= own
+                live |= self._if(statement, own) if isinstance(statement, If) else self._loop(statement, own)
             elif id(statement) not in self._skipped:
                 assigned = self._tracked.intersection(assigned_by(statement))
                 self.dead_after[id(statement)] = assigned - live
@@ -65,7 +73,7 @@ class Liveness:
         live |= self.dying[id(node)]
 
     def _if(self, statement: If, live_after: set[str]) -> set[str]:
-        bodies = [*(branch.body for branch in statement.branches), statement.otherwise]
+        bodies = blocks_of(statement)
         needs = [self._block(body, live_after) for body in bodies]
         live = set(needs[-1])
         for branch, needed in reversed(list(zip(statement.branches, needs, strict=False))):
@@ -104,8 +112,7 @@ class Liveness:
         for statement in block:
             exposed |= self._reads(own_expressions(statement)) - assigned
             if isinstance(statement, If):
-                bodies = [statement.otherwise, *(branch.body for branch in statement.branches)]
-                paths = [self._exposure(body) for body in bodies]
+                paths = [self._exposure(body) for body in blocks_of(statement)]
                 exposed |= set().union(*(read for read, _ in paths)) - assigned
                 assigned |= set.intersection(*(written for _, written in paths))
             elif isinstance(statement, While | For):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Hashable
 from types import FrameType, TracebackType
 from typing import TypeVar
@@ -23,7 +24,7 @@ class Namespace:
         self.globals: dict[str, Value] = {}
         self._names: dict[Hashable, str] = {}
         self._positions: list[Position] = []
-        self._located: dict[tuple[int, int], Position] = {}
+        self._lines: dict[int, tuple[list[int], list[int]]] = {}  # by function: offsets, and their lines
 
     def name(self, key: Hashable, make: Callable[[], Value]) -> str:
         """The global that holds what `make` gave the first time `key` was asked for."""
@@ -68,10 +69,12 @@ class Namespace:
             frame = frame.f_back
         if frame is None:
             return None
-        key = frame.f_code.co_firstlineno, frame.f_lasti  # f_lineno takes time in the function's length
-        if key not in self._located:
-            self._located[key] = self._positions[frame.f_lineno - 1]
-        return self._located[key]
+        code = frame.f_code  # f_lineno would take time in the function's length
+        if code.co_firstlineno not in self._lines:
+            spans = [(start, line) for start, _, line in code.co_lines() if line]
+            self._lines[code.co_firstlineno] = [start for start, _ in spans], [line for _, line in spans]
+        starts, lines = self._lines[code.co_firstlineno]
+        return self._positions[lines[bisect_right(starts, frame.f_lasti) - 1] - 1]
 
     def places(self, traceback: TracebackType | None) -> list[Position]:
         """The DML frames of a traceback, innermost first."""

@@ -67,6 +67,12 @@ def _repeat(text: str, count: int) -> str:
     return text * count
 
 
+def _join(separator: str, items: list[Any]) -> str:
+    texts = list(map(text_of, items))
+    check_length(sum(map(len, texts)) + len(separator) * (len(texts) - 1))
+    return separator.join(texts)
+
+
 def _replace(text: str, old: str, new: str) -> str:
     check_length(len(text) + text.count(old) * (len(new) - len(old)))
     return text.replace(old, new)
@@ -115,7 +121,7 @@ METHODS: dict[str, Forms] = {
     "charAt": {"si": lambda text, place: Char(ord(_substring(text, place, place + 1)))},
     "codePointAt": {"si": lambda text, place: ord(_substring(text, place, place + 1))},
     "substring": {"si": _substring, "sii": _substring},
-    "concat": {"ss": lambda text, more: text + more},
+    "concat": {"ss": lambda text, more: _join("", [text, more])},
     "repeat": {"si": _repeat},
     "equals": {"sv": lambda text, other: text == other},
     "contentEquals": {"ss": lambda text, other: text == other},
@@ -138,7 +144,7 @@ METHODS: dict[str, Forms] = {
 
 FUNCTIONS: dict[str, Forms] = {
     "String.valueOf": {"v": text_of},
-    "String.join": {"sa": lambda sep, items: sep.join(map(text_of, items))},
+    "String.join": {"sa": _join},
     "Integer.parseInt": {"s": lambda text: _parse_whole(text, 32)},
     "Integer.valueOf": {"s": lambda text: _parse_whole(text, 32), "i": int},
     "Integer.toString": {"i": lambda whole: str(int(whole))},

@@ -11,6 +11,7 @@ from itertools import groupby
 
 from partita.blocks.errors import PartitaError
 from partita.tables.columns import quoted
+from partita.tables.java.values import LONGEST_STRING, check_length
 
 _POSIX_CLASSES = {
     "Lower": "[a-z]",
@@ -84,6 +85,8 @@ def _class_ranges(name: str, wanted: bool) -> str:
 def substitute(text: str, pattern: str, replacement: str, count: int) -> str:
     """In the replacement, `$1` and `${name}` are groups, and a backslash protects the next character."""
     regex = compiled(pattern)
+    if not count and len(text) * len(replacement) > LONGEST_STRING:
+        check_length(len(replacement) * sum(1 for _ in regex.finditer(text)))
     try:
         return regex.sub(_template(replacement, regex.groups), text, count)
     except (re.error, IndexError):
