@@ -12,10 +12,11 @@ from sklearn import config_context
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import _num_samples
 
+from partita.blocks.matrices import is_scipy
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
-from partita.dataset.rows.intake import is_frame
+from partita.dataset.rows.intake import checked_sparse, is_frame
 from partita.dataset.rows.records import Records, joined_records
 from partita.ml.base import takes_datasets
 from partita.ml.composing import members_of, refuse_gathering, takes_weights
@@ -102,6 +103,8 @@ def check_weighs(member: Any) -> None:
 
 
 def rows_at(values: Any, positions: Any) -> Any:
+    if is_scipy(values) and values.ndim == 2:
+        checked_sparse(values, "X")  # before SciPy follows its indices
     return None if values is None else _safe_indexing(indexable(values)[0], positions)
 
 
@@ -116,14 +119,14 @@ def with_columns(X: Any, columns: Any) -> Any:
     if columns is None:
         return X
     if isinstance(X, Dataset):
-        return X.map(partial(_picked, columns))
+        return X._by_rows(partial(_picked, columns))
     return _safe_indexing(X if is_frame(X) else features_of(X, Takes(text=True)).data, columns, axis=1)
 
 
 def joined(function: Callable[..., Any], X: Any, outputs: Iterable[Any], names: Any = None) -> Any:
     """`function(arrays)` of the members' outputs for X: lazily for a dataset, and else one at a time."""
     if isinstance(X, Dataset):
-        return X.combine(partial(_of_values, function), *outputs, names=names)
+        return X._by_rows(partial(_of_values, function), *outputs, names=names)
     return function(iter(outputs))
 
 

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import inspect
 import math
+import sys
+from numbers import Integral
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from partita.blocks.matrices import is_scipy
 from partita.dataset.rows.columns import DataError
+from partita.ml.base import Estimator
+from partita.ml.inputs import Takes
 from partita.ml.saving.encoding import CHUNK_BYTES, MOST_DEPTH
 from partita.ml.saving.kinds import KIND_OF_TAG
 from partita.ml.saving.registry import Registry, is_record
 
 # Pipelines that each hold the one before twice are small in a file, and would never finish predicting.
 _MOST_VALUES_A_BYTE = 200
+# A range or an empty array takes no room in the file however long it is, but whatever lists it pays in full.
+_FREE_ITEMS = 1 << 22
 
 
 class Decoder:
@@ -23,6 +30,7 @@ class Decoder:
         self._registry, self._cells, self._unread = registry, cells, cell_bytes
         self._finished: list[tuple[Any, int]] = []  # each object, and the values inside it
         self._values, self._most_values = 0, _MOST_VALUES_A_BYTE * json_bytes
+        self._unpaid, self._most_unpaid = 0, _FREE_ITEMS + cell_bytes + json_bytes
 
     def decode(self, node: Any, depth: int = 0) -> Any:
         self._values += 1
@@ -34,6 +42,11 @@ class Decoder:
         if isinstance(node, list):
             return [self.decode(item, depth) for item in node]
         ((tag, content),) = node.items()
+        value = self._tagged(tag, content, depth)
+        self._unpaid += _unpaid_items(value)
+        return value
+
+    def _tagged(self, tag: str, content: Any, depth: int) -> Any:
         match tag:
             case "dict":
                 return self._named(content, depth)
@@ -50,7 +63,12 @@ class Decoder:
         return KIND_OF_TAG[tag].rebuilt(self.decode(content, depth))
 
     def _named(self, nodes: dict[str, Any], depth: int) -> dict[str, Any]:
-        return {name: self.decode(node, depth) for name, node in nodes.items()}
+        values = {}
+        for name, node in nodes.items():
+            before, values[name] = self._unpaid, self.decode(node, depth)
+            if name == "param_distributions":  # which are only sampled
+                self._unpaid = before
+        return values
 
     def _array(self, cell: Any, shape: list[int], order: Any) -> Any:
         dtype = npy.descr_to_dtype(cell)
@@ -72,21 +90,26 @@ class Decoder:
         kind = self._registry.record(name, [*fields])
         if not is_record(kind):
             raise ValueError(f"{name} is not a named tuple")
+        self._check_expansion()
         return _checked(kind(**fields))
 
     def _same(self, number: int) -> Any:
         value, inside = self._finished[number]
         self._values += inside
-        if self._values > self._most_values:
-            raise DataError("it repeats its own parts, and expands to far more than its size")
+        self._check_expansion()
         return value
+
+    def _check_expansion(self) -> None:
+        if self._values > self._most_values or self._unpaid > self._most_unpaid:
+            raise DataError("it expands to far more than its size, by repeats, ranges or empty arrays")
 
     def _object(self, name: str, nodes: dict[str, Any], depth: int) -> Any:
         kind, before = self._registry.find(name), self._values
         value = object.__new__(kind)
         state = self._named(nodes, depth)
+        self._check_expansion()
         for attribute in state:
-            if attribute.startswith("__") or inspect.isfunction(getattr(kind, attribute, None)):
+            if attribute.startswith("__") or _is_code(getattr(kind, attribute, None)):
                 raise ValueError(f"{name} may not have its {attribute} replaced")
         if hasattr(kind, "__setstate__") and not name.startswith("sklearn."):
             value.__setstate__(state)
@@ -98,10 +121,35 @@ class Decoder:
         return _checked(value)
 
 
+def _is_code(member: Any) -> bool:
+    """A method, or what says which checks an estimator makes."""
+    return inspect.isroutine(member) or isinstance(member, Takes)
+
+
+def _unpaid_items(value: Any) -> int:
+    if isinstance(value, range):
+        return len(value[: sys.maxsize])
+    if isinstance(value, np.ndarray) and not value.size:
+        return math.prod(filter(None, value.shape))
+    return value.shape[0] if is_scipy(value) and value.format == "csc" else 0
+
+
 def _checked(value: Any) -> Any:
     """An estimator with no fitted attribute, such as the one that a search clones, has nothing to check."""
+    if isinstance(value, Estimator):
+        _check_common(value)
     if hasattr(type(value), "_check_loaded") and (
         isinstance(value, tuple) or any(name.endswith("_") for name in vars(value))
     ):
         value._check_loaded()
     return value
+
+
+def _check_common(estimator: Estimator) -> None:
+    """What the checks of every estimator's input rest on."""
+    state = vars(estimator)
+    width, names = state.get("n_features_in_", 0), state.get("feature_names_in_")
+    if not isinstance(width, Integral) or not 0 <= int(width) < 2**63:
+        raise ValueError("n_features_in_ is not a count")
+    if names is not None and "n_features_in_" in state and np.shape(names) != (width,):
+        raise ValueError("feature_names_in_ must have a name for each feature")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import operator
 import sys
+from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 from importlib import import_module
@@ -20,6 +22,7 @@ from partita.blocks.matrices import is_scipy
 from partita.traffic import Traffic
 
 _TWISTER_WORDS = 624
+_MOST_EQUAL_HASHES = 100
 
 
 class Kind(NamedTuple):
@@ -49,9 +52,27 @@ def _items(make: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return rebuilt
 
 
+def _hashed(
+    make: Callable[[Any], Any], key: Callable[[Any], Any] = lambda item: item
+) -> Callable[[Any], Any]:
+    """Keys can be chosen to have one hash, and a table of them takes quadratic time."""
+
+    def rebuilt(items: list[Any]) -> Any:
+        if max(Counter(hash(key(item)) for item in items).values(), default=0) > _MOST_EQUAL_HASHES:
+            raise ValueError("too many keys have the same hash")
+        return make(items)
+
+    return _items(rebuilt)
+
+
 def _object_array(parts: list[Any]) -> Any:
     shape, items = parts
-    return _items(lambda items: np.fromiter(items, object, len(items)))(items).reshape(tuple(shape))
+    return _items(lambda items: np.fromiter(items, object, len(items)))(items).reshape(_items(tuple)(shape))
+
+
+def _key_of_pair(pair: list[Any]) -> Any:
+    key, _ = pair
+    return key
 
 
 def _masked(parts: list[Any]) -> Any:
@@ -76,13 +97,14 @@ def _sparse(parts: list[Any]) -> Any:
         raise ValueError("a sparse matrix has arrays of the wrong types")
     if (starts[1:] < starts[:-1]).any():  # SciPy looks only if the last is positive
         raise ValueError("a sparse matrix's rows are out of order")
-    matrix = kinds[form][is_array]((cells, indices, starts), shape=tuple(shape))
+    matrix = kinds[form][is_array]((cells, indices, starts), shape=_items(tuple)(shape))
     matrix.check_format(full_check=True)
     return matrix
 
 
 def _random_state(state: tuple[Any, ...]) -> Any:
-    if type(state) is not tuple or not 0 <= state[2] <= _TWISTER_WORDS:  # NumPy would read beyond the words
+    # NumPy would read beyond the words, and its rejection sampling would never end on words of zero.
+    if type(state) is not tuple or not 0 <= state[2] <= _TWISTER_WORDS or not any(state[1][1:_TWISTER_WORDS]):
         raise ValueError("a RandomState is out of range")
     generator = np.random.RandomState(0)
     generator.set_state(state)
@@ -114,7 +136,7 @@ def _distribution(parts: list[Any]) -> Any:
 def _traffic(counts: dict[str, int]) -> Traffic:
     traffic = Traffic()
     for name, count in counts.items():
-        setattr(traffic, name, int(count))
+        setattr(traffic, name, operator.index(count))
     return traffic
 
 
@@ -146,15 +168,20 @@ def _gap_of_pandas(name: str) -> Kind:
 
 KINDS = (
     Kind("tuple", _exactly(tuple), list, _items(tuple)),
-    Kind("pairs", _exactly(dict), lambda value: [[*pair] for pair in value.items()], _items(dict)),
+    Kind(
+        "pairs",
+        _exactly(dict),
+        lambda value: [[*pair] for pair in value.items()],
+        _hashed(dict, _items(_key_of_pair)),
+    ),
     Kind(
         "scalar", lambda value: isinstance(value, np.generic), np.asarray, lambda cell: cell.reshape(())[()]
     ),
     Kind("float", _exactly(float), repr, float),
     Kind("int", _exactly(int), hex, lambda text: int(text, 16)),
     Kind("bytes", _exactly(bytes), lambda value: np.frombuffer(value, np.uint8), np.ndarray.tobytes),
-    Kind("set", _exactly(set), lambda value: sorted(value, key=repr), _items(set)),
-    Kind("frozenset", _exactly(frozenset), lambda value: sorted(value, key=repr), _items(frozenset)),
+    Kind("set", _exactly(set), lambda value: sorted(value, key=repr), _hashed(set)),
+    Kind("frozenset", _exactly(frozenset), lambda value: sorted(value, key=repr), _hashed(frozenset)),
     Kind("slice", _exactly(slice), _bounds, _items(lambda bounds: slice(*bounds))),
     Kind("range", _exactly(range), _bounds, _items(lambda bounds: range(*bounds))),
     Kind("bunch", _exactly(Bunch), dict, lambda items: Bunch(**items)),

@@ -110,6 +110,8 @@ class Trees(NamedTuple):
         )
         if any(((own < start) | (own >= stop)).any() for own, start, stop in ranges):
             raise ValueError("the trees name nodes, features or categories that do not exist")
+        if (np.diff(np.sort(lefts)) < 2).any():  # or the paths could double at each level
+            raise ValueError("a node of the trees has two parents")
 
 
 def joined_trees(sets: list[Trees]) -> Trees:
