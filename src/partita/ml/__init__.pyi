@@ -18,6 +18,7 @@ from .ensembles.stacking import (
     StackingRegressor as StackingRegressor,
 )
 from .ensembles.voting import VotingClassifier as VotingClassifier, VotingRegressor as VotingRegressor
+from .exporting import to_onnx as to_onnx
 from .inputs import Takes as Takes, as_dataset as as_dataset
 from .landmarks.nystroem import Nystroem as Nystroem
 from .landmarks.svm import SVC as SVC, SVR as SVR

@@ -92,9 +92,11 @@ class GaussianNB(_NaiveBayes):
             if not np.isclose(self.class_prior_.sum(), 1):
                 raise DataError(f"the sum of the priors should be 1, not {self.class_prior_.sum():g}")
 
+    def _gaussians(self) -> Gaussians:
+        return Gaussians(self.class_prior_, self.theta_, 1 / np.sqrt(np.maximum(self.var_, _TINY)))
+
     def _scores(self, part: Part) -> Dense:
-        roots = 1 / np.sqrt(np.maximum(self.var_, _TINY))
-        return Gaussians(self.class_prior_, self.theta_, roots).log_joint(part.X).T
+        return self._gaussians().log_joint(part.X).T
 
 
 class _CountingBayes(_NaiveBayes):

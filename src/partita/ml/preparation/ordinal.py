@@ -71,11 +71,15 @@ class OrdinalEncoder(OneToOneFeatureMixin, Encoder):
     def _transformed(self, part: Part) -> Any:
         result = np.empty((len(part), self.n_features_in_), self.dtype)
         for column, places in enumerate(self._located(part)):
-            codes = np.append(self._codes(column).astype(np.float64), self.unknown_value or 0)
-            if self._has_gap(column):
-                codes[-2] = self.encoded_missing_value
-            result[:, column] = codes[places]
+            result[:, column] = self._written(column)[places]
         return result
+
+    def _written(self, column: int) -> Any:
+        """For each category, and then for an unknown one."""
+        codes = np.append(self._codes(column).astype(np.float64), self.unknown_value or 0)
+        if self._has_gap(column):
+            codes[-2] = self.encoded_missing_value
+        return codes.astype(self.dtype)
 
     def _restored(self, part: Part) -> Any:
         columns = []

@@ -53,10 +53,11 @@ class Normalizer(_Stateless):
     def _transformed(self, part: Part) -> Any:
         starts, _, values = cells_of(part.X)
         result = np.empty(len(values))
-        _normalize(
-            starts, values, _POWERS[self.norm] if isinstance(self.norm, str) else float(self.norm), result
-        )
+        _normalize(starts, values, self._power(), result)
         return with_values(part.X, result)
+
+    def _power(self) -> float:
+        return _POWERS[self.norm] if isinstance(self.norm, str) else float(self.norm)
 
 
 class Binarizer(_Stateless):

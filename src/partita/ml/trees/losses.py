@@ -11,7 +11,7 @@ from partita.ml.native import kernel
 from partita.ml.trees.filling import COUNT_BITS
 
 SQUARED, PINBALL, POISSON, GAMMA, BINARY, MULTINOMIAL = range(6)
-_LARGEST_EXPONENT = 700.0
+LARGEST_EXPONENT = 700.0
 _LEAST_SHARE = 1e-15
 
 
@@ -36,7 +36,7 @@ class Loss(NamedTuple):
             shares = np.exp(scores - scores.max(axis=0))
             return np.divide(shares, sum(shares), out=shares)  # NumPy's order would depend on the shape
         if self.kind != BINARY:
-            return np.exp(scores.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+            return np.exp(scores.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
         with np.errstate(over="ignore"):
             odds = np.exp(scores)
         return _shares_of(odds)
