@@ -106,5 +106,12 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'partita' has no attribute '{name}'")
 
 
+def load_ipython_extension(ipython: Any) -> None:
+    """`%load_ext partita` calls this."""
+    from partita.notebook import DMLMagics
+
+    ipython.register_magics(DMLMagics)
+
+
 def __dir__() -> list[str]:
     return __all__

@@ -1,12 +1,15 @@
-"""Pending work as text."""
+"""Pending work as text, and a matrix as HTML."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from partita.algebra import Algebra, Matrix
+from partita.algebra import Algebra, LazyMatrix, Matrix
 from partita.blocks.matrices import shape_text
 from partita.graph.nodes import Node, pending_under
+
+_SHOWN_STEPS = 12
 
 
 def pending_work(algebra: Algebra, values: Sequence[Matrix]) -> str:
@@ -33,3 +36,16 @@ def pending_work(algebra: Algebra, values: Sequence[Matrix]) -> str:
         steps.append(f"{names[node]} = {expression}  # {shape_text(node.shape)}")
     results = [f"out{number} = {name(root)}" for number, root in enumerate(roots, 1)]
     return "\n".join([*data, *steps, *results])
+
+
+def value_html(algebra: Algebra, value: Any) -> str:
+    """Its first cells if it is computed, and else its last steps."""
+    from partita.dataset.previews import matrix_html
+    from partita.display.cards import card, listing
+
+    if (stored := value.node.value if isinstance(value, LazyMatrix) else value) is not None:
+        return matrix_html("matrix", stored, first=0)
+    lines = pending_work(algebra, [value]).split("\n")[:-1]
+    if (hidden := len(lines) - _SHOWN_STEPS) > 1:
+        lines[:hidden] = [f"# {hidden:,} earlier lines"]
+    return card("matrix", [shape_text(value.shape), "pending"], listing(lines), "eval() computes it.")

@@ -6,13 +6,13 @@ import operator
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
 from partita.arrays import formulas, subscripts
-from partita.arrays.listing import pending_work
+from partita.arrays.listing import pending_work, value_html
 from partita.arrays.operands import (
     as_row,
     for_broadcast,
@@ -32,6 +32,9 @@ from partita.graph.aggregates import AXES, Axis, Summary
 from partita.graph.operation import Operation
 from partita.graph.products import MATMUL
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
+
+if TYPE_CHECKING:
+    from partita.plan.plans import Plan
 
 Result = TypeVar("Result")
 
@@ -253,6 +256,13 @@ class matrix:
     def __repr__(self) -> str:
         """Shows the pending work, and does none of it."""
         return self._inspect(_described)
+
+    def _repr_html_(self) -> str:
+        return self._inspect(value_html)
+
+    def explain(self) -> Plan:
+        """Compute it now, and give the plan of the work that was pending."""
+        return self._inspect(Algebra.explained)
 
     def print_ast(self) -> None:
         print(self._inspect(lambda algebra, value: pending_work(algebra, [value])))

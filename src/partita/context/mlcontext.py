@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 from partita import version
 from partita.blocks.errors import PartitaError
@@ -15,6 +16,9 @@ from partita.language.execution import EXPLAIN_LEVELS, Reporting, execute
 from partita.language.tokens import typed_by_text
 from partita.language.values import Scalar, Value
 from partita.traffic import measure_traffic
+
+if TYPE_CHECKING:
+    from partita.plan.plans import Plan
 
 
 class MLContext:
@@ -42,12 +46,16 @@ class MLContext:
         self._statistics = self._explain = self._gpu = False
         self._slowest_lines = 10
 
-    def execute(self, script: Script) -> MLResults:
-        """Run the script. A fault in it or in its data is a `PartitaError` that names the place."""
+    def execute(self, script: Script, *, on_plan: Callable[[Plan], object] | None = None) -> MLResults:
+        """Run the script. A fault in it or in its data is a `PartitaError` that names the place.
+
+        `on_plan` is then given the plan that ran; after a fault, as far as it got.
+        """
         if not isinstance(script, Script):
             raise ValueError(f"execute needs a Script, such as dml(text) gives, not {type(script).__name__}")
         arguments = {name: _argument(name, v) for name, v in script.inputs.items() if name.startswith("$")}
-        reporting = Reporting(self._explain, self._slowest_lines if self._statistics else None)
+        slowest_lines = self._slowest_lines if self._statistics else None
+        reporting = Reporting(self._explain or on_plan is not None, slowest_lines, on_plan or print)
         with measure_traffic() as traffic:
             names = script.getInputVariables()
             inputs = {name: _input(name, script.inputs[name], self.runtime) for name in names}
@@ -57,6 +65,15 @@ class MLContext:
         results = MLResults(values, self.runtime, traffic)
         script.setResults(results)
         return results
+
+    def explain(self, script: Script) -> Plan:
+        """Run the script, and give its plan: text when printed, and a picture in Jupyter.
+
+        It must run, since plans are made from the sizes that a run meets. `script.results()` has the outputs.
+        """
+        plans: list[Plan] = []
+        self.execute(script, on_plan=plans.append)
+        return plans[0]
 
     def setStatistics(self, statistics: bool) -> Self:
         """After each run, print its time by script line."""

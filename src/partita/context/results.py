@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from partita.algebra.inputs import borrow
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, is_scipy, shape_text, to_dense
+from partita.blocks.spelling import bytes_text, scalar_text
 from partita.engines.choice import frame_package
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from partita.dataset.matrix import PartitionedMatrix
     from partita.dataset.runtime import Runtime
     from partita.traffic import Traffic
+
+_SHOWN_OUTPUTS = 12
 
 
 class Matrix:
@@ -67,6 +71,11 @@ class Matrix:
     def __repr__(self) -> str:
         return f"Matrix({shape_text(self.shape)})"
 
+    def _repr_html_(self) -> str:
+        from partita.dataset.previews import matrix_html
+
+        return matrix_html("Matrix", self._stored, first=1)
+
 
 class Frame:
     """A frame that a script gave. It can be the input of another script."""
@@ -86,6 +95,11 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"Frame({shape_text(self.shape)})"
+
+    def _repr_html_(self) -> str:
+        from partita.dataset.previews import frame_html
+
+        return frame_html(self._table)
 
 
 class MLResults:
@@ -110,6 +124,30 @@ class MLResults:
 
     def __repr__(self) -> str:
         return f"MLResults({', '.join(f'{name}={value!r}' for name, value in self._values.items())})"
+
+    def _repr_html_(self) -> str:
+        from partita.display.cards import card
+        from partita.display.text import counted
+
+        cost = counted(self.traffic.passes, "pass"), f"{bytes_text(self.traffic.bytes_moved)} moved"
+        return card("Results", [counted(len(self._values), "output"), *cost], _items_html(self._values))
+
+
+def _items_html(values: Mapping[str, Any]) -> str:
+    """A list is only counted, since it may be long and deep."""
+    from partita.display.cards import Html, folded, pairs
+    from partita.display.text import counted
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            return f"a list of {counted(len(value), 'item')}"
+        if isinstance(value, Matrix | Frame):
+            return folded(repr(value), Html(value._repr_html_()), is_open=len(values) == 1)
+        return scalar_text(value)
+
+    items = [(name, shown(value)) for name, value in islice(values.items(), _SHOWN_OUTPUTS)]
+    hidden = len(values) - len(items)
+    return pairs(items + [("…", f"{hidden:,} more")] * (hidden > 0))
 
 
 def _to_python(value: Value, runtime: Runtime) -> Any:

@@ -5,16 +5,18 @@ NumPy loads only when a script runs, so `partita --help` is instant and an early
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from partita import progress
-from partita.blocks.errors import Source
+from partita.blocks.errors import PartitaError, Source
+from partita.traffic import measure_traffic
 
 if TYPE_CHECKING:
     from partita.dataset.runtime import Runtime
     from partita.language.script_path import Place
     from partita.language.values import Scalar, Value
+    from partita.plan.plans import Plan
 
 # SystemML's levels. They all show the same thing here: the plans that ran.
 EXPLAIN_LEVELS = ("hops", "runtime", "recompile_hops", "recompile_runtime")
@@ -25,6 +27,7 @@ class Reporting(NamedTuple):
 
     explain: bool = False
     slowest_lines: int | None = None
+    on_plan: Callable[[Plan], object] = print
 
 
 def execute(
@@ -45,10 +48,16 @@ def execute(
         from partita.plan.report import Report
 
         report = Report(reporting.explain, reporting.slowest_lines is not None)
-    with progress.shown(f"Running {source.name}"):
-        results = Session(runtime or Runtime(), arguments, report).run(source, folder, inputs or {}, outputs)
+    session = Session(runtime or Runtime(), arguments, report)
+    try:
+        with measure_traffic() as traffic, progress.shown(f"Running {source.name}"):
+            results = session.run(source, folder, inputs or {}, outputs)
+    except PartitaError:
+        if report and reporting.explain and report.has_run_anything:
+            reporting.on_plan(report.plan(traffic))
+        raise
     if report and reporting.explain:
-        print(report.explain_text())
+        reporting.on_plan(report.plan(traffic))
     if report and reporting.slowest_lines is not None:
         print(report.statistics_text(reporting.slowest_lines))
     return results

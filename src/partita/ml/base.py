@@ -18,17 +18,20 @@ from partita import progress
 from partita.blocks.matrices import is_scipy
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
+from partita.ml import plots
 from partita.ml.applying import applied_now
 from partita.ml.checks import Layout, check_values, in_form
+from partita.ml.curves import recording
 from partita.ml.facts import Facts, FirstPass, examine
 from partita.ml.inputs import Takes, as_dataset, features_of, is_partitioned, named_apart
-from partita.traffic import measure_traffic
+from partita.traffic import TrafficLog, measure_traffic
 
 
 class Estimator(BaseEstimator):
     """A subclass says what it `_takes`, learns in `_fit`, and gives functions of a part to `_apply`.
 
-    After a fit, `traffic_` is what it cost. A fit that fails leaves the estimator as it was.
+    After a fit, `traffic_` is what it cost; `traffic_history_` and `convergence_` are what the plots show.
+    A fit that fails leaves the estimator as it was.
     """
 
     _takes: Takes = Takes()
@@ -39,6 +42,16 @@ class Estimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from arrays, a frame, or a `Dataset`, which may hold its own labels and weights."""
         return self._fit_afresh(X, y, sample_weight)
+
+    def plot_convergence(self, ax: Any = None) -> Any:
+        """Plot the latest fit's progress by iteration, on Matplotlib axes, which it gives."""
+        self._check_fitted()
+        return plots.plot_convergence(self, ax)
+
+    def plot_traffic(self, ax: Any = None) -> Any:
+        """Plot the bytes that each pass of the latest fit moved, on Matplotlib axes, which it gives."""
+        self._check_fitted()
+        return plots.plot_traffic(self, ax)
 
     def _first_pass(self) -> FirstPass | None:
         """Work to do while the data is checked; its result is `facts.partial`."""
@@ -76,9 +89,15 @@ class Estimator(BaseEstimator):
             for name in before if forget else ():
                 if name.endswith("_") and not name.startswith("__"):
                     delattr(self, name)
-            with progress.shown(f"Fitting {type(self).__name__}"), measure_traffic() as traffic:
+            with (
+                progress.shown(f"Fitting {type(self).__name__}"),
+                recording() as curves,
+                measure_traffic(log := TrafficLog()),
+                measure_traffic() as traffic,
+            ):
                 self.traffic_ = traffic  # now, so that `_fit` can apply the model
                 yield
+            self.convergence_, self.traffic_history_ = curves, np.array(log.history())
             if not is_partitioned(X):
                 self._collect_per_row()
         except BaseException:
@@ -152,7 +171,7 @@ class Estimator(BaseEstimator):
             layout.check(data._survey.outline.features)
         if getattr(method, "__self__", None) is self:
             method = getattr(self._for_workers(), method.__name__)
-        return data.map(partial(_checked, takes, type(self).__name__, layout, method), names)
+        return data._by_rows(partial(_checked, takes, type(self).__name__, layout, method), names=names)
 
     def _least_tile_rows(self) -> int:
         """For a model with a cost for each call, which that many rows outweigh."""
@@ -161,7 +180,7 @@ class Estimator(BaseEstimator):
     def _for_workers(self) -> Self:
         """A copy without what has a value for each row, or differs between equal fits."""
         light = copy.copy(self)
-        for name in (*self._per_row, "traffic_"):
+        for name in (*self._per_row, "traffic_", "traffic_history_", "convergence_"):
             light.__dict__.pop(name, None)
         return light
 

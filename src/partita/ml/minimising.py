@@ -16,6 +16,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from partita.blocks.matrices import Dense
+from partita.ml.curves import note, traced
 from partita.ml.quadratics import solver_of, sparse_minimum
 
 _HISTORY = 12
@@ -45,6 +46,7 @@ class _Point(NamedTuple):
     local: Local
 
 
+@traced("objective")
 def minimise(
     evaluate: Callable[[Dense, bool], Local],
     start: Dense,
@@ -73,6 +75,7 @@ def minimise(
     history: deque[tuple[Dense, Dense, float]] = deque(maxlen=_HISTORY)
     floor, promised, gained, slow_steps = max(floor, here.value * 1e-12), math.inf, math.inf, 0
     for steps in range(most_steps + 1):
+        note(here.value)
         known = isinstance(here.local.curvature, np.ndarray)
         direction, slope, project = _direction(here, history, kinks)
         slow, promised = -slope / 2 > _SLOW * promised, -slope / 2

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from partita.blocks.errors import Position, Source
 from partita.blocks.matrices import Shape
 from partita.blocks.spelling import bytes_text
-from partita.plan.explain import DirectStep, PassPlan, line_text, move_text, plan_text
+from partita.plan.explain import DirectStep, Names, PassPlan, bytes_read, line_text, move_text
+from partita.plan.plans import Plan
+from partita.traffic import Traffic
 
 if TYPE_CHECKING:
     from partita.graph.nodes import Node
@@ -33,6 +35,7 @@ class Report:
         self.bytes_read = 0
         self.rules: Counter[str] = Counter()
         self._plans: dict[Any, PassPlan] = {}
+        self._names = Names()
         self._direct: dict[tuple[Line | None, str], DirectStep] = {}
         self._moves: Counter[str] = Counter()
         self._seconds: defaultdict[Line | None, float] = defaultdict(float)
@@ -91,9 +94,10 @@ class Report:
         ran: Ran,
         seconds: float,
         lowering: float,
+        cost: Traffic,
     ) -> None:
         self.passes += 1
-        self.bytes_read += int(8 * rows * sum(node.row_cells() for node in binding.sources))
+        self.bytes_read += bytes_read(binding, rows)
         self.rules.update({rule for node in cut.members for rule in node.rules})
         self._pass_seconds += seconds - lowering
         self._lowering_seconds += lowering
@@ -101,13 +105,19 @@ class Report:
         self._charge(shares, seconds)
         key = lowered, rows, tuple(node.position for node in cut.members)
         if self.explain and key not in self._plans and len(self._plans) < _MOST_PLANS:
-            self._plans[key] = PassPlan(cut, binding, lowered, rows, ran)
-        if key in self._plans:
-            self._plans[key].runs += 1
-            self._plans[key].seconds += seconds - lowering
+            self._plans[key] = PassPlan(len(self._plans) + 1, cut, binding, lowered, rows, ran, self._names)
+        if plan := self._plans.get(key):
+            plan.runs += 1
+            plan.seconds += seconds - lowering
+            plan.traffic.add(cost.passes, cost.bytes_sent, cost.bytes_returned, cost.bytes_shuffled, 0)
 
-    def explain_text(self) -> str:
-        return plan_text(list(self._plans.values()), list(self._direct.values()), self._moves, self.passes)
+    @property
+    def has_run_anything(self) -> bool:
+        return bool(self.passes or self._direct or self._moves)
+
+    def plan(self, traffic: Traffic) -> Plan:
+        steps = list(self._plans.values()), list(self._direct.values()), self._moves
+        return Plan(*steps, self.passes, self._pass_seconds, self.bytes_read, traffic)
 
     def statistics_text(self, limit: int = 10) -> str:
         self.tick(None)

@@ -17,6 +17,7 @@ from partita.ml.cluster.centres import Centres, labelled
 from partita.ml.cluster.kmeans import SEEDINGS
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, tally
 from partita.ml.coalescing import coalesced
+from partita.ml.curves import record
 from partita.ml.distances import nearest_row
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
@@ -35,6 +36,7 @@ class _Tree(NamedTuple):
     pairs: Dense
     steps: int
     converged: bool
+    inertias: list[float]  # after each split
 
 
 class _Splitter(NamedTuple):
@@ -47,7 +49,7 @@ class _Splitter(NamedTuple):
     def split(self, root: _Leaf) -> _Tree:
         leaves, splits = [root], len(self.seeds)
         clusters, pairs = np.empty(splits, np.int64), np.empty((splits, 2, len(root.centre)))
-        steps, converged = 0, True
+        steps, converged, totals = 0, True, []
         for split, seeds in enumerate(self.seeds):
             place = self._next(leaves)
             runs = together([partial(self._halved, leaves[place], seed) for seed in seeds])
@@ -58,9 +60,10 @@ class _Splitter(NamedTuple):
                 sides = together([side.cache for side in sides])
             leaves[place], second = map(_Leaf, sides, found.centres, seen.weights, seen.inertias)
             leaves.append(second)
+            totals.append(sum(leaf.inertia for leaf in leaves))
             clusters[split], pairs[split] = place, found.centres
             steps, converged = steps + found.steps, converged and found.converged
-        return _Tree(np.array([leaf.centre for leaf in leaves]), clusters, pairs, steps, converged)
+        return _Tree(np.array([leaf.centre for leaf in leaves]), clusters, pairs, steps, converged, totals)
 
     def _next(self, leaves: list[_Leaf]) -> int:
         """One whose rows are all the same is split only when no other is left."""
@@ -126,10 +129,11 @@ class BisectingKMeans(Centres):
             (tree,) = data.compute(partial(_split_alone, splitter, whole))
         else:
             tree = splitter.split(_Leaf(coalesced(data), *whole))
-        self.cluster_centers_, self.split_clusters_, self.split_centers_, self.n_iter_, converged = tree
+        self.cluster_centers_, self.split_clusters_, self.split_centers_, self.n_iter_ = tree[:4]
+        record("inertia", tree.inertias)
         self.labels_, weights, inertias = labelled(data, self._assign(), self.n_clusters)
         self.inertia_ = float(inertias.sum())
-        self._warn_of(converged, weights)
+        self._warn_of(tree.converged, weights)
 
     def _assign(self) -> Any:
         return partial(_descended, self.cluster_centers_[:1], self.split_clusters_, self.split_centers_)

@@ -19,6 +19,7 @@ from partita.ml.cluster.centres import Centres, labelled, to_nearest
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, lloyd_alone, tally
 from partita.ml.cluster.seeding import clustered_here, random_rows, spread_rows
 from partita.ml.coalescing import for_partials
+from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 
@@ -78,6 +79,7 @@ class KMeans(Centres):
         found, self.labels_, self.cluster_weights_, _ = best
         self.cluster_centers_ = found.centres.copy(order="K")
         self.inertia_, self.n_iter_ = float(best[3].sum()), found.steps
+        record("inertia", [*found.inertias, self.inertia_])
         self._warn_of(found.converged, self.cluster_weights_)
 
     def _starts(self) -> int:
@@ -119,6 +121,7 @@ class KMeans(Centres):
 
 
 def _merged(partials: list[Clustering | None], seed: int, most_steps: int) -> Clustering:
-    own, steps, converged, weights = zip(*filter(None, partials), strict=True)
+    own, steps, converged, weights, inertias = zip(*filter(None, partials), strict=True)
     centres = clustered_here(np.concatenate(own), np.concatenate(weights), len(own[0]), seed, most_steps)
-    return Clustering(centres, max(steps), all(converged), np.sum(weights, axis=0))
+    curve = [sum(each[min(step, len(each) - 1)] for each in inertias) for step in range(max(steps))]
+    return Clustering(centres, max(steps), all(converged), np.sum(weights, axis=0), curve)

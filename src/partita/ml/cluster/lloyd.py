@@ -67,6 +67,7 @@ class Clustering(NamedTuple):
     steps: int
     converged: bool
     weights: Dense  # of each cluster, before the last move
+    inertias: list[float]  # before each move
 
 
 def stacked(blocks: list[Any]) -> Any:
@@ -110,9 +111,11 @@ def lloyd(
     """
     if isinstance(data, Dataset) and data.partitions == 1:
         return data.compute(partial(lloyd_alone, centres, most_steps, tol, variance))[0]
+    inertias = []
     for step in range(1, most_steps + 1):
         seen = data.compute(partial(tally, centres), Tally.merge)
         weights, pulls = seen.weights, seen.pulls(centres)
+        inertias.append(float(seen.inertias.sum()))
         check_finite(seen.inertias.sum())
         moved = centres.copy(order="K")
         if not weights.all():
@@ -120,8 +123,8 @@ def lloyd(
         moved += pulls / np.where(weights > 0, weights, np.inf)[:, None]
         moves, centres = _squared_moves(centres.flatten("K"), moved.ravel("K")), moved
         if moves <= max(tol, _ROUNDING) * variance:
-            return Clustering(centres, step, True, weights)
-    return Clustering(centres, most_steps, False, weights)
+            return Clustering(centres, step, True, weights, inertias)
+    return Clustering(centres, most_steps, False, weights, inertias)
 
 
 def lloyd_alone(

@@ -17,6 +17,7 @@ from partita import progress
 from partita.dataset.rows import Dataset, Part, State
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier
+from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.ensembles.base import Ensemble, logarithm, mean_votes, seeded, winner
 from partita.ml.facts import Facts, weights_of
@@ -77,6 +78,7 @@ class AdaBoostClassifier(Ensemble, Classifier):
                 break
             factors = np.array([math.exp(-say), 1]) / (wrong + right * math.exp(-say))
             data = State(rows.data, marked._values).map(partial(_reweighted, factors))  # with no old member
+        record("weighted error of the new member", self.estimator_errors_[: len(self.estimators_)])
 
     def predict(self, X: Any) -> Any:
         """The class with the greatest weight of votes."""

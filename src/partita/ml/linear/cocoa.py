@@ -9,6 +9,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
+from partita.ml.curves import note, traced
 from partita.ml.linear.columns import added
 from partita.ml.linear.kinks import dual_slack
 from partita.ml.linear.losses import Ramp
@@ -19,6 +20,7 @@ from partita.ml.moments import flat_rows
 from partita.ml.native import summing_kernel
 
 
+@traced("duality gap")
 def cocoa(
     data: Dataset,
     loss: Ramp,
@@ -38,6 +40,7 @@ def cocoa(
         step = partial(_round, loss, rows, x, constant, sharers / penalty.l2, steps, (seed, done))
         losses, gap, change = duals.update(step, added)
         value = losses + penalty.l2 * (x @ x) / 2
+        note(gap)
         if (converged := gap <= tol * value) or done == rounds:
             return Minimum(_model(x, constant), value, done, converged), gap
         x, done = x + change / sharers, done + 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense, is_sparse
 from partita.dataset.rows import Dataset, Part
+from partita.ml.curves import note, traced
 from partita.ml.draws import row_draws, seed_of
 from partita.ml.linear.columns import Spread, added
 from partita.ml.linear.losses import Ramp, values_of
@@ -54,6 +55,7 @@ class Descent(NamedTuple):
         return total / count, losses
 
 
+@traced("objective")
 def local_minimum(
     data: Dataset,
     spread: Spread,
@@ -81,6 +83,7 @@ def local_minimum(
     while done < epochs and halvings < _HALVINGS:
         following, losses = descent.epoch(data, model, Rates(rate / 2**halvings), 1, (seed, done))
         value, done = losses + penalty.of(model), done + 1
+        note(value)
         halvings += not value < lowest * (1 - tol)
         if value < lowest:
             best, lowest = model, value

@@ -13,6 +13,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
+from partita.ml.curves import note, traced
 from partita.ml.linear.columns import Spread, added
 from partita.ml.linear.losses import Ramp, values_of
 from partita.ml.linear.objective import Objective, Penalty
@@ -24,6 +25,7 @@ _LEAST_GAIN = 3  # by which a round should divide the gap
 _ROWS_A_VARIABLE = 3
 
 
+@traced("relative duality gap")
 def kinked_minimum(
     data: Dataset,
     spread: Spread,
@@ -52,6 +54,7 @@ def kinked_minimum(
         losses, slack = duals.update(step, added)
         value = losses + objective.l2 @ (x * x) / 2 + objective.l1 @ np.abs(x)
         before, gap = gap, slack / max(value, floor)
+        note(gap)
         if gap <= tol / 2 and solved and before <= 1000 * tol:
             return Minimum(model, value, steps, True)
         # A sharp bend slows a gradient's steps, and Newton's too once few rows are left in it.

@@ -10,6 +10,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
+from partita.ml.curves import note, traced
 from partita.ml.facts import Facts
 from partita.ml.linear.columns import DIAGONAL_SHARE, Spread, added, targets_of
 from partita.ml.minimising import Minimum
@@ -18,6 +19,7 @@ from partita.ml.moments import shifted
 _WINDOW = 5  # iterations, whose gains together stand for what is still to be gained
 
 
+@traced("objective")
 def lsqr(
     data: Dataset, facts: Facts, intercept: bool, tol: float, max_iter: int, target: int, alpha: float
 ) -> Minimum:
@@ -60,6 +62,7 @@ def lsqr(
         x = x + cosine * residual / rho * direction
         gains.append((cosine * residual) ** 2)
         residual *= sine
+        note(residual**2 / 2)
         enough = max(tol * tol / 100, 1e-26) * max(residual**2, floor)
         if min(sum(gains), residual**2) <= enough or gains[-1] <= 1e-28 * floor:
             break

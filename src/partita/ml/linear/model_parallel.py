@@ -18,6 +18,7 @@ from scipy.linalg import cho_factor, cho_solve
 from partita.blocks.matrices import Dense, is_sparse, to_dense
 from partita.dataset.rows import Part
 from partita.dataset.rows.state import State
+from partita.ml.curves import note, traced
 from partita.ml.linear.by_columns import ByColumns, checked_columns
 from partita.ml.linear.columns import added
 from partita.ml.linear.objective import Penalty
@@ -115,6 +116,7 @@ def column_state(X: ByColumns, weights: Dense, intercept: bool) -> State:
     return X.transpose.state(partial(_measured, weights, intercept))
 
 
+@traced("duality gap")
 def column_minimum(
     state: State, y: Dense, weights: Dense, penalty: Penalty, tol: float, most_rounds: int, start: Dense
 ) -> Solution:
@@ -130,6 +132,7 @@ def column_minimum(
         fitted = step.centred(step.roots * fitted)
         value = (goal - fitted) @ (goal - fitted) / 2 + cost
         gap = max(0.0, value - _dual_value(goal, step.centred(residual), penalty, top, excess))
+        note(gap)
         converged = gap <= max(_GAP_SHARE * tol * value, 1e-13 * goal @ goal)
         if converged or rounds == most_rounds:
             break

@@ -10,6 +10,7 @@ import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
+from partita.ml.curves import note, traced
 from partita.ml.draws import row_draws
 from partita.ml.linear.columns import Spread, added
 from partita.ml.linear.descent import Descent, Rates
@@ -46,6 +47,7 @@ class Stepper(NamedTuple):
     average_from: float
     summary: Spread | None = None  # for the squared error, stands in for a batch of all the rows
 
+    @traced("loss")
     def run(
         self, rates: Rates, adaptive: bool, held_out: Dataset | None, limits: Any, rows: Any, now: Progress
     ) -> tuple[Progress, int, bool]:
@@ -64,6 +66,7 @@ class Stepper(NamedTuple):
             if held_out is not None:
                 losses, weight = held_out.compute(partial(_losses, self.loss, rows, now.mean), added)
                 value = losses / (weight or 1)
+            note(value)
             idle = idle + 1 if tol is not None and value > best - tol else 0
             best = min(best, value)
             if idle >= patience:

@@ -21,6 +21,7 @@ from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Unweighted
 from partita.ml.cluster.centres import COLUMN_MOMENTS
+from partita.ml.curves import record
 from partita.ml.densities import count_and_mean
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
@@ -186,6 +187,7 @@ class GaussianMixture(DensityMixin, Unweighted):
         self.precisions_ = roots @ roots.swapaxes(-1, -2) if has_matrices(self.covariance_type) else roots**2
         self.lower_bound_: float = bound
         self.lower_bounds_, self.n_iter_, self.converged_ = run.bounds, len(run.bounds), run.converged
+        record("mean log likelihood", run.bounds)
         if self.max_iter and not run.converged:
             message = f"GaussianMixture has not converged in max_iter={self.max_iter} steps; raise it, or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -15,6 +15,7 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Estimator
+from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE
@@ -138,6 +139,7 @@ class Perceptron(Estimator):
         self.optimizer_ = end.state[1:].copy(), end.steps, end.rate
         self.n_iter_, self.t_, self.loss_ = len(end.losses), end.seen, end.losses[-1]
         self.loss_curve_ = [*getattr(self, "loss_curve_", ()), *end.losses]
+        record("training loss", end.losses)
         self.best_loss_ = None if self.early_stopping else min(self.loss_curve_)
         self.validation_scores_ = list(end.scores) or None
         self.best_validation_score_ = max(end.scores, default=None)

@@ -12,6 +12,7 @@ import numpy as np
 import sklearn.compose
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import process_routing
 
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
@@ -22,8 +23,10 @@ from partita.ml.base import Estimator, Transformer, _as_given, takes_datasets
 from partita.ml.composing import (
     collected,
     fit_once,
+    fits_as_dataset,
     frame_library,
     has_many_rows,
+    is_routing,
     members_of,
     refuse_gathering,
     takes_weights,
@@ -45,10 +48,10 @@ class ColumnTransformer(sklearn.compose.ColumnTransformer, Transformer):
 
     _takes = Takes("any", several_targets=True, gaps=True, text=True)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Fit a clone of each transformer on its columns. Weights go to those that take them."""
-        if not (is_partitioned(X) or takes_datasets(self)):
-            self._fit_on_arrays(*named_apart(X, y, sample_weight))
+        if params or not fits_as_dataset(self, X, sample_weight, params):
+            self._fit_on_arrays(*named_apart(X, y, sample_weight), params)
             return self
         with self._fitting_members(X):
             data = as_dataset(X, y, sample_weight, self._takes)
@@ -69,11 +72,11 @@ class ColumnTransformer(sklearn.compose.ColumnTransformer, Transformer):
             )
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:  # type: ignore[override]
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:  # type: ignore[override]
         """`fit`, and then `transform`."""
         X, y, sample_weight = named_apart(X, y, sample_weight)
-        if not (is_partitioned(X) or takes_datasets(self)):
-            return self._joined(self._fit_on_arrays(X, y, sample_weight), X)
+        if params or not fits_as_dataset(self, X, sample_weight, params):
+            return self._joined(self._fit_on_arrays(X, y, sample_weight, params), X)
         return self.fit(X, y, sample_weight).transform(X)
 
     def transform(self, X: Any) -> Any:
@@ -115,15 +118,20 @@ class ColumnTransformer(sklearn.compose.ColumnTransformer, Transformer):
                 refuse_gathering(self)
             yield
 
-    def _fit_on_arrays(self, X: Any, y: Any, weights: Any) -> list[Columns]:
+    def _fit_on_arrays(self, X: Any, y: Any, weights: Any, params: dict[str, Any]) -> list[Columns]:
+        if params and (is_partitioned(X) or not is_routing()):
+            raise TypeError(f"fit takes {next(iter(params))!r} only on arrays, with metadata routing enabled")
+        params = params | ({} if weights is None else {"sample_weight": weights})
         with self._fitting_members(X):
             features, results = features_of(X, self._takes), []
             self._choose(features)
+            routed = process_routing(self, "fit_transform", **params) if params and is_routing() else None
             for name, member, choice in self._members():
                 result = _input_of(member, choice, X, features)
                 if not isinstance(member, str):
-                    own = {"sample_weight": weights} if weights is not None and takes_weights(member) else {}
-                    if hasattr(member, "fit_transform"):  # which may differ, as in a target encoder
+                    method = "fit_transform" if hasattr(member, "fit_transform") else "fit"
+                    own = routed[name][method] if routed else params if takes_weights(member) else {}
+                    if method == "fit_transform":  # which may differ, as in a target encoder
                         result = member.fit_transform(result, y, **own)
                     else:
                         result = member.fit(result, y, **own).transform(result)
@@ -178,12 +186,12 @@ class ColumnTransformer(sklearn.compose.ColumnTransformer, Transformer):
             if data._survey is not None:
                 choice.places_in(data._survey.outline.features)  # refuses other columns now
             results.append(
-                data.map(choice.of_part)
+                data._by_rows(choice.of_part)
                 if isinstance(member, str)
-                else member.transform(data.map(choice.of_part))
+                else member.transform(data._by_rows(choice.of_part))
             )
         join = partial(_joined_parts, self._factors(), self.sparse_output_)
-        return data.combine(join, *results, names=names)
+        return data._by_rows(join, *results, names=names)
 
     def _joined(self, results: list[Columns], X: Any) -> Any:
         joined = _weighed(self._factors() or [None], self.sparse_output_, results)

@@ -17,6 +17,7 @@ from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.intake import is_frame
 from partita.dataset.rows.records import Key, places_of
 from partita.ml.base import Regressor, Unweighted
+from partita.ml.curves import note_change, traced
 from partita.ml.distances import Heaps
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
@@ -89,6 +90,7 @@ class ALS(Unweighted, Regressor):
     def _first_pass(self) -> FirstPass:
         return FirstPass(partial(_counted, self.user_col, self.item_col), merge_tallies)
 
+    @traced("relative change of the users' factors")
     def _fit(self, data: Dataset, facts: Facts) -> None:
         users, items = (tally.sorted() for tally in facts.partial)
         self.users_, self.items_ = (
@@ -108,7 +110,8 @@ class ALS(Unweighted, Regressor):
         self.user_factors_ = start / np.linalg.norm(start, axis=1, keepdims=True)
         for _ in progress.counted(range(self.max_iter), "iterations"):
             self.item_factors_ = best_factors(by_item, self.user_factors_, loss)
-            self.user_factors_ = best_factors(by_user, self.item_factors_, loss)
+            before, self.user_factors_ = self.user_factors_, best_factors(by_user, self.item_factors_, loss)
+            note_change(before, self.user_factors_)
         self.mean_user_, self.mean_item_ = self.user_factors_.mean(axis=0), self.item_factors_.mean(axis=0)
         self.n_iter_ = self.max_iter
 

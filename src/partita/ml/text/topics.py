@@ -20,6 +20,7 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Transformer, Unweighted
+from partita.ml.curves import note_change, traced
 from partita.ml.facts import Facts, examine
 from partita.ml.inputs import Takes, as_dataset, is_partitioned
 from partita.ml.text.inference import Inference, divergence, expected_logs
@@ -80,15 +81,18 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, Unweighted, Tra
         self.verbose = verbose
         self.random_state = random_state
 
+    @traced("relative change of the topics")
     def _fit(self, data: Dataset, facts: Facts) -> None:
         self._start(facts.width)
         data = data.cache() if self.learning_method == "online" else data
         last, is_settled = math.inf, False
         while self.n_iter_ < self.max_iter:
+            topics = self.components_
             if self.learning_method == "online":
                 self._online_epoch(data, facts.rows)
             else:
                 self._step(data, None, 1.0, 1.0)
+            note_change(topics, self.components_)
             if self.evaluate_every > 0 and (self.n_iter_ + 1) % self.evaluate_every == 0:
                 before, last = last, self._perplexity(data)
                 if is_settled := abs(before - last) < self.perp_tol:

@@ -15,6 +15,7 @@ from partita import progress
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.records import places_of
+from partita.ml.curves import record
 from partita.ml.draws import row_draws, seed_of
 from partita.ml.facts import Facts
 from partita.ml.inputs import is_partitioned
@@ -112,8 +113,11 @@ class Boosting(TreeModel):
             if self.do_early_stopping_ and self._has_stalled([own[-1] for own in rounds.scores]):
                 break
         self.trees_ = joined_trees(sets)
+        if not self.do_early_stopping_:  # the loss would cost a logarithm a row, and the gains are free
+            record("gain of the round's splits", (trees.gain.sum() for trees in sets[done > 0 :]))
         for place, name in enumerate(("train_score_", "validation_score_")):
             scores = [own[place] for own in rounds.scores if place < len(own)]
+            record(("training loss", "validation loss")[place], -np.array(scores))
             earlier = getattr(self, name, np.empty(0))
             setattr(self, name, np.concatenate([earlier, scores[len(earlier) > 0 :]]))
 
