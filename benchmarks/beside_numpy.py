@@ -19,7 +19,7 @@ import numpy_twins
 from measuring import SCRIPTS, best, print_table, reading_seconds, run_process, seconds_text, timed, verdict
 
 from partita import MLContext, MLResults, dmlFromFile
-from partita.engines.threads import usable_cores
+from partita.blocks.machine import usable_cores
 
 COLUMNS = 100
 

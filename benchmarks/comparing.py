@@ -88,7 +88,7 @@ def spark() -> Any:
     """One local session on all cores, for both sides."""
     from pyspark.sql import SparkSession
 
-    from partita.engines.spark import start_local
+    from partita.engines.spark_local import start_local
 
     settings = {"spark.driver.memory": "8g", "spark.sql.execution.arrow.pyspark.enabled": "true"}
     return SparkSession(start_local("local[*]", settings | {"spark.sql.shuffle.partitions": "4"}))

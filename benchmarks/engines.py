@@ -17,9 +17,9 @@ import numpy as np
 from measuring import machine, print_table, seconds_text, timed, verdict
 
 from partita import MLContext, dml
+from partita.blocks.machine import usable_cores
 from partita.dataset.matrix import distribute, even_bounds
 from partita.engines import cluster
-from partita.engines.threads import usable_cores
 from partita.store import Store
 
 COLUMNS, STEPS = 100, 10
@@ -121,7 +121,7 @@ def first(pair: tuple[float, Any]) -> float:
 
 
 def on_spark(X: np.ndarray) -> Figures:
-    from partita.engines.spark import start_local
+    from partita.engines.spark_local import start_local
 
     # Both sides get what suits the RDD best: room for all of it, uncompressed, and large socket buffers.
     settings = {"spark.driver.memory": "3g", "spark.rdd.compress": "false", "spark.buffer.size": "1048576"}

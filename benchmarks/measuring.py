@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from partita.engines.threads import usable_cores
+from partita.blocks.machine import usable_cores
 
 SCRIPTS = Path(__file__).parent / "scripts"
 # A child's peak memory starts from its parent's, so a small process stands between.

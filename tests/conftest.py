@@ -19,7 +19,7 @@ def send_tests_by_value(session):
 def spark(request):
     """A SparkSession on local[2]."""
     sql = pytest.importorskip("pyspark.sql")
-    from partita.engines.spark import start_local
+    from partita.engines.spark_local import start_local
 
     send_tests_by_value(request.session)
     context = start_local("local[2]", {"spark.sql.shuffle.partitions": "4"})

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import time
 from functools import partial
 
 import cloudpickle
@@ -25,6 +26,19 @@ DESCENT = """
         print(sum(r ^ 2))
     }
 """
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def listening(process):
+    """The addresses on which a process and its descendants accept connections."""
+    ours = [process, *process.children(recursive=True)]
+    return {one.laddr for own in ours for one in own.net_connections() if one.status == "LISTEN"}
 
 
 def forced(engine):

@@ -6,6 +6,7 @@ from types import ModuleType
 from partita.blocks.errors import PartitaError
 
 _EXTRAS = {
+    "cryptography": "dask",
     "dask": "dask",
     "distributed": "dask",
     "matplotlib": "plot",

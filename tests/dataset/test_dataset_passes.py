@@ -298,3 +298,11 @@ def test_traffic_growth_of_a_script():
     assert not traffic_growth(lambda X: ml.execute(dml("G = t(X) %*% X").input(X=X).output("G")), made)
     with pytest.raises(PartitaError, match="ran no pass"):
         traffic_growth(np.sum, np.ones)
+
+
+def test_a_filter_that_draws_with_no_seed_is_refused_in_any_later_pass():
+    data = Dataset.from_arrays(np.zeros((40_000, 1)), partitions=8)
+    sample = data.filter(lambda part: np.random.default_rng().random(len(part)) < 0.5)
+    assert 0 < len(sample) < len(data)
+    with pytest.raises(ValueError, match="kept other rows than before"):
+        sample.compute(len)

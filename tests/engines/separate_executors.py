@@ -3,20 +3,22 @@
 import os
 import time
 import warnings
+from functools import partial
 
 import engine_checks as checks
 import numpy as np
 import psutil
 import pytest
+from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
 from partita import MLContext, PartitaError, dml
 from partita.dataset.engine_frames import import_frame
 from partita.engines.choice import connect
-from partita.engines.spark import start_local
+from partita.engines.spark_local import start_local
 
 warnings.simplefilter("ignore", FutureWarning)
-context = start_local("local-cluster[2,1,1024]", {"spark.driver.memory": "1g"})
+context = start_local("local-cluster[2,1,1024]", {"spark.driver.memory": "1g", "spark.speculation": "true"})
 spark, engine = SparkSession(context), connect(context)
 assert engine.slots == 2
 
@@ -46,13 +48,22 @@ def kill():
 
 before = spread()
 assert before[0][1].parent != before[1][1].parent
-ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
-listening = {one.laddr.ip for process in ours for one in process.net_connections() if one.status == "LISTEN"}
-assert all(address.endswith("127.0.0.1") for address in listening), listening
+assert all(address.ip.endswith("127.0.0.1") for address in checks.listening(psutil.Process()))
 
 checks.agrees_with_threads(engine)
 assert places() == before
 assert not checks.stored_names(engine)
+
+
+def attempt(marker, store):
+    """With speculation on, no second attempt is heard: the slot gets a new job."""
+    if not marker.exists():
+        marker.touch()
+        os._exit(1)
+    return TaskContext.get().attemptNumber()
+
+
+assert engine.run({0: partial(attempt, before[0][1] / "died")}) == {0: 0}
 
 runtime = checks.forced(engine)
 steady = import_frame(runtime, spark.range(0, 1000, numPartitions=4))

@@ -3,8 +3,6 @@
 import os
 import signal
 import sys
-import threading
-import time
 import types
 from functools import partial
 from pathlib import Path
@@ -85,30 +83,6 @@ def test_a_worker_that_dies_in_a_task_changes_nothing(engine, tmp_path):
     assert (tmp_path / "died").exists()
     if hasattr(engine, "client"):
         engine.client.wait_for_workers(2, timeout=60)
-
-
-def test_an_interrupt_ends_the_job_and_not_the_engine(engine, tmp_path):
-    def wait(site, number):
-        (tmp_path / "started").touch()
-        deadline = time.monotonic() + 60  # so that a failure is no hang
-        while not (tmp_path / "released").exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        (tmp_path / "ended").touch()
-        return Made()
-
-    def interrupt():
-        while not (tmp_path / "started").exists():
-            time.sleep(0.02)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-
-    signal.siginterrupt(signal.SIGINT, False)  # as some libraries do
-    threading.Thread(target=interrupt, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt):
-        run_pass(wait, [numbers(engine)])
-    assert not (tmp_path / "ended").exists()
-    if hasattr(engine, "client"):  # Dask cannot stop a task that has begun
-        (tmp_path / "released").touch()
-    assert list(numbers(engine).fetch()) == [0, 1, 2, 3]
 
 
 def test_blas_has_one_thread(engine):

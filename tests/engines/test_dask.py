@@ -1,24 +1,23 @@
 import gc
 import os
+import socket
+import ssl
 import subprocess
 import sys
-import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import engine_checks as checks
 import numpy as np
+import psutil
 import pytest
+from engine_checks import eventually
 
 from partita.dataset.parts import upload
 from partita.engines.choice import connect
+from partita.store.folders import clear_leftovers
 
 distributed = pytest.importorskip("distributed")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_the_scheduler_does_not_grow(dask_client):
@@ -80,6 +79,29 @@ def test_the_workers_drop_the_data_of_a_client_that_just_leaves(dask_client):
         list(parts.fetch())
 
 
+def test_a_local_cluster_wants_its_key_and_serves_no_page(dask_client):
+    scheduler = dask_client.cluster.scheduler
+    workers = list(scheduler.workers.values())
+    anonymous = ssl.create_default_context(cadata=dask_client.security.tls_ca_file)
+    anonymous.check_hostname = False
+    for address in (
+        scheduler.address,
+        *(own for worker in workers for own in (worker.address, worker.nanny)),
+    ):
+        assert address.startswith("tls://127.0.0.1:")
+        plain = socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), 60)
+        with plain, suppress(ssl.SSLError, ConnectionError), anonymous.wrap_socket(plain) as connection:
+            assert connection.recv(1) == b""  # one that is let in is greeted
+    pages = [
+        (scheduler.http_server.port, "/info/main/logs.html"),
+        (workers[0].services["dashboard"], "/health"),
+    ]
+    for port, page in pages:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            connection.request("GET", page)
+            assert connection.getresponse().status == 404
+
+
 def test_a_local_cluster_needs_no_main_guard_and_leaves_nothing(tmp_path):
     script, scratch = tmp_path / "unguarded.py", tmp_path / "scratch"
     scratch.mkdir()
@@ -101,3 +123,24 @@ def test_a_local_cluster_needs_no_main_guard_and_leaves_nothing(tmp_path):
     total, addresses = done.stdout.splitlines()
     assert (float(total), addresses) == (1000 * (2000 + 2000 * 2001 / 2), "127.0.0.1")
     assert not list(scratch.glob("partita-*"))
+
+
+def test_busy_workers_end_with_a_killed_driver(tmp_path):
+    text = (
+        "import os, time; from partita.engines.dask_local import LocalWorkers\n"
+        "workers = LocalWorkers(1); print(workers._process.pid, flush=True)\n"
+        "busy = workers.client.submit(lambda driver: os.kill(driver, 9) or time.sleep(600), os.getpid())\n"
+        "time.sleep(600)"
+    )
+    done = subprocess.run(  # it ends only when no worker holds the pipes any more
+        [sys.executable, "-c", text],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        capture_output=True,
+        timeout=200,
+    )
+    assert done.returncode == -9
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: psutil.Process(int(done.stdout)).status() == "zombie")
+    assert list(tmp_path.iterdir())
+    clear_leftovers(str(tmp_path))
+    assert not list(tmp_path.iterdir())

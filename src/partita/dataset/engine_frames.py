@@ -19,7 +19,7 @@ from partita.dataset.jobs import MOST_LOSSES, groups_with, slots_of
 from partita.dataset.lineage import Origin, new_name
 from partita.dataset.matrix import Bounds, even_bounds
 from partita.dataset.orders import Made, Site
-from partita.dataset.parts import Parts, from_origin, run_pass, upload
+from partita.dataset.parts import Parts, from_origin, making, run_pass, upload
 from partita.dataset.runtime import Runtime
 from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
@@ -73,7 +73,8 @@ def import_frame(runtime: Runtime, frame: Any, partitions: int | None = None) ->
         bounds = tuple(rows * number // partitions for number in range(partitions + 1))
     name, origin = new_name(), _Import(engine, pieces, bounds)
     parts = from_origin(engine, len(bounds) - 1, name, origin)
-    origin.deliver(name, range(parts.count))
+    with making([parts]):
+        origin.deliver(name, range(parts.count))
     parts.lineage.bytes = size
     return parts if own is runtime else moved(parts, runtime.engine)
 

@@ -13,7 +13,7 @@ from partita.blocks.errors import PartitaError
 from partita.dataset.jobs import MOST_LOSSES, drive, groups_with, slots_of
 from partita.dataset.lineage import Lineage, Origin, Step, new_name
 from partita.dataset.orders import Made, Order, Reply, Site
-from partita.dataset.parts import Parts, from_origin, shorten_lineage
+from partita.dataset.parts import Parts, from_origin, making, shorten_lineage
 from partita.engines.base import Engine
 from partita.store import Lost, Store, size_of
 
@@ -71,7 +71,8 @@ def exchange(
     engine, name = sources[0].inputs[0].engine, new_name()
     origin = _Exchange(engine, sources, count, combine, arguments)
     parts = from_origin(engine, count, name, origin)
-    replies = origin.run(name, range(count))
+    with making([parts]):
+        replies = origin.run(name, range(count))
     parts.lineage.bytes = sum(reply.stored[name] for reply in replies)
     origin.size = max(_LEAST_SIZE, parts.lineage.bytes // 16)
     shorten_lineage(parts)

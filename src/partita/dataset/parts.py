@@ -9,7 +9,7 @@ from __future__ import annotations
 import pickle
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from partita.dataset.orders import Made, Site
 from partita.dataset.passes import halves, merge_pair
 from partita.dataset.uploads import Computed, Upload
 from partita.engines.base import Engine
+from partita.engines.stopping import interrupt_soon
 from partita.store import Store, size_of
 
 _FETCHED_AT_ONCE = 64 << 20
@@ -80,8 +81,23 @@ class Parts:
 
 
 def _let_go(engine: Engine, lineage: Lineage) -> None:
-    lineage.resident = False
-    engine.discard(lineage.name)
+    try:
+        lineage.resident = False
+        engine.discard(lineage.name)
+    except KeyboardInterrupt:  # removing spill files takes long enough to be hit
+        engine.discard(lineage.name)
+        interrupt_soon()
+
+
+@contextmanager
+def making(results: Sequence[Parts]) -> Iterator[None]:
+    """A failure drops them now, since a traceback that someone keeps would keep the handles."""
+    try:
+        yield
+    except BaseException:
+        for parts in results:
+            parts.engine.discard(parts.lineage.name)
+        raise
 
 
 def _keep(site: Site, value: Any) -> Made:
@@ -118,7 +134,8 @@ def upload(engine: Engine, values: Sequence[Any]) -> Parts:
         return generate(engine, len(values), _own_argument, arguments=values)
     name, origin = new_name(), Upload(engine, values)
     parts = from_origin(engine, len(values), name, origin)
-    origin.deliver(name, range(len(values)))
+    with making([parts]):
+        origin.deliver(name, range(len(values)))
     parts.lineage.bytes = origin.size
     return parts
 
@@ -159,23 +176,19 @@ def stored_outputs(engine: Engine, count: int, step: Step, names: Sequence[str])
 def run_step(engine: Engine, count: int, step: Step, results: Sequence[Parts], merge: Merge | None) -> Any:
     """One sweep that stores `results`, which the step or its lazy inputs make, and gives the partials."""
     groups, names = groups_of(count, engine.slots), frozenset(parts.lineage.name for parts in results)
-    try:
+    with making(results):
         replies = drive(engine, step, groups, merge, storing=names)
-    except BaseException:
-        for name in names:  # now, since a traceback that someone keeps would keep the handles
-            engine.discard(name)
-        raise
     result: Any = [partial for reply in replies for partial in reply.partials]
     if merge is not None:
         runs = [run for slot in sorted(groups) for run in groups[slot]]
         result = _merged(range(count), dict(zip(runs, result, strict=True)), merge)
-    traffic.count(passes=1)
     if engine.is_local:
         with suppress(pickle.PicklingError, TypeError):  # threads can run what no cluster could be sent
             lazy = dict.fromkeys(old.maker for old in ancestors(step.inputs, lambda old: not old.resident))
             maps = [old.function for old in lazy if isinstance(old, Step) and old.inputs]  # not uploads
             traffic.count(sent=size_of([step.function, *maps]))
             traffic.count(returned=size_of(result) if merge or _any_in(result) else 0)
+    traffic.count(passes=1)  # after its bytes, so that a log has them with it
     for parts in results:
         if isinstance(maker := parts.lineage.maker, Step):
             maker.size = maker.size or size_of(maker.function)

@@ -9,9 +9,9 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,13 +19,14 @@ from distributed import Client, KilledWorker, as_completed
 
 from partita import traffic
 from partita.blocks.errors import PartitaError
+from partita.blocks.machine import usable_cores
 from partita.engines import dask_worker
 from partita.engines.base import Arrivals, Errand, without_store
 from partita.engines.cluster import Cluster
 from partita.engines.dask_local import LocalWorkers
 from partita.engines.homes import Homes
 from partita.engines.remote import CLOSED, checked, guarded
-from partita.engines.threads import usable_cores
+from partita.engines.stopping import woken_by
 
 _WAIT_SECONDS = 120  # for a worker, when there is none
 _LOOK_SECONDS = 1  # between looks for workers that have joined
@@ -126,9 +127,9 @@ class Dask(Cluster):
             for future in arriving:
                 slot, place = running.pop(future)
                 with suppress(CancelledError, KilledWorker):
-                    reply = checked(future.result())[0]
-                    traffic.count(returned=len(reply))
-                    yield place, pickle.loads(reply)
+                    if outcome := checked(future.result()):
+                        traffic.count(returned=len(outcome[0]))
+                        yield place, pickle.loads(outcome[0])
                 self._settle(_LOOK_SECONDS)
                 start(slot)
         finally:
@@ -144,6 +145,18 @@ class Dask(Cluster):
         """Loosely, since a task pinned to a dead worker would wait for ever."""
         home = self._homes.worker(slot)
         return self.client.submit(function, *arguments, workers=[home], allow_other_workers=True, pure=False)
+
+    @contextmanager
+    def job(self) -> Iterator[list[Any]]:
+        """A list for futures, which are cancelled when the caller is interrupted."""
+        futures: list[Any] = []
+        try:
+            with woken_by(partial(self.client.cancel, futures)):
+                yield futures
+        except BaseException:
+            for future in futures:  # Dask cancels what nobody wants
+                future.release()
+            raise
 
     def at_homes(
         self, method: str, arguments: Mapping[int, Sequence[Any]], keeps: bool = False
@@ -163,11 +176,12 @@ class Dask(Cluster):
         while waiting := [slot for slot in arguments if slot not in done]:
             insists = away_since is None or time.monotonic() - away_since < _INSIST_SECONDS
             homes = self._homes.workers
-            futures = [self._start(slot, insists, method, arguments[slot]) for slot in waiting]
-            replies = futures
-            if keeps:
-                replies = [self.submit(slot, reply_only, f) for slot, f in zip(waiting, futures, strict=True)]
-            for slot, future, outcome in zip(waiting, futures, self._gather(replies, futures), strict=True):
+            with self.job() as futures:
+                futures += (self._start(slot, insists, method, arguments[slot]) for slot in waiting)
+                if keeps:
+                    futures += map(self.submit, waiting, [reply_only] * len(waiting), futures.copy())
+                outcomes = self._gather(futures[-len(waiting) :])
+            for slot, future, outcome in zip(waiting, futures, outcomes, strict=False):
                 if checked(outcome) is not None:
                     done[slot] = Done(outcome[0], future)
             if len(done) < len(arguments):
@@ -204,7 +218,7 @@ class Dask(Cluster):
         run = guarded(dask_worker.run)
         return self.submit(slot, run, self._lease.key, tuple(home), insists, method, payload, *others)
 
-    def _gather(self, replies: list[Any], futures: list[Any]) -> list[Any]:
+    def _gather(self, replies: list[Any]) -> list[Any]:
         """Their values, with None for those that died with a worker or with a payload on it."""
         watching = asyncio.run_coroutine_threadsafe(self._wake_stranded(), self.client.loop.asyncio_loop)
         try:
@@ -215,10 +229,6 @@ class Dask(Cluster):
                 with suppress(CancelledError, KilledWorker):
                     outcomes[place] = future.result()
             return outcomes
-        except BaseException:
-            for future in {*replies, *futures}:  # Dask cancels what nobody wants
-                future.release()
-            raise
         finally:
             watching.cancel()
 

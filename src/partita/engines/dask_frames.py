@@ -48,8 +48,11 @@ class FramePieces(Pieces):
     def __init__(self, engine: Dask, frame: Any) -> None:
         self._engine = engine
         client, convert = engine.client, dask.delayed(guarded(_piece), pure=False)
-        self._pieces = client.compute([convert(part) for part in frame.to_delayed()])
-        found = client.gather(client.map(guarded(_summary), self._pieces, pure=False))
+        with engine.job() as futures:
+            self._pieces = client.compute([convert(part) for part in frame.to_delayed()])
+            futures += self._pieces
+            futures += (summaries := client.map(guarded(_summary), self._pieces, pure=False))
+            found = client.gather(summaries)
         self.summaries = list(map(checked, found))
 
     def send(self, wanted: Mapping[int, Sequence[int]], call: Any) -> list[Any]:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from partita import traffic
 from partita.engines.base import Arrivals, Call, Engine, Errand, Receiver, Sender
+from partita.engines.stopping import Stopper
 from partita.engines.threads import Threads
 from partita.kernels.blas import one_blas_thread
 from partita.store import Store, size_of
+from partita.store.folders import clear_leftovers
+
+_clear_leftovers_once = cache(clear_leftovers)
 
 
 class Local(Engine):
@@ -20,6 +25,7 @@ class Local(Engine):
         self.threads = threads
         self.slots = threads.workers
         self.store = Store(budget)
+        _clear_leftovers_once()
 
     def __repr__(self) -> str:
         return repr(self.threads)
@@ -41,18 +47,19 @@ class Local(Engine):
 
         pool = ThreadPoolExecutor(self.slots, "partita-race")  # a straggler must not hold a thread of passes
         running: dict[Future[Any], int] = {}
-        started = 0
+        started, stopper = 0, Stopper()
         try:
             with one_blas_thread:
                 while running or started < len(errands):
                     while len(running) < self.slots and started < len(errands):
-                        running[pool.submit(errand := errands[started])] = started
+                        running[pool.submit(stopper.run, errand := errands[started])] = started
                         traffic.count(sent=_size_if_sent(errand))
                         started += 1
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         traffic.count(returned=_size_if_sent(future.result()))
                         yield running.pop(future), future.result()
         finally:
+            stopper.stop()
             pool.shutdown(wait=False)
 
     def discard(self, name: str) -> None:

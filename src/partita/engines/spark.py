@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import atexit
-import os
 import pickle
 import re
-import signal
-import sys
 import threading
 import time
 import uuid
@@ -18,7 +15,7 @@ from functools import partial
 from typing import Any
 
 from py4j.protocol import Py4JError, Py4JJavaError
-from pyspark import RDD, SparkConf, SparkContext
+from pyspark import RDD, SparkContext, TaskContext
 from pyspark.errors import PySparkException
 from pyspark.serializers import NoOpSerializer
 
@@ -27,17 +24,14 @@ from partita.engines import spark_worker
 from partita.engines.cluster import Cluster
 from partita.engines.homes import Homes
 from partita.engines.remote import CLOSED, checked, guarded
-from partita.engines.threads import usable_cores
-from partita.store.spill import PrivateFolder
+from partita.engines.spark_interrupts import forget_stopped_context, interruptible
+from partita.engines.spark_local import start_local
 
 _WAIT_SECONDS = 120  # for the first executor
-_LARGEST_TASK = 72 << 20  # Spark refuses 128 MB, and its driver holds several copies
+_LARGEST_TASK = 72 << 20  # the driver holds several copies
+_USUAL_MESSAGE_MB = 128  # Spark refuses a larger task
 _MOST_ATTEMPTS = 3
-_LONGEST_SOCKET_FOLDER = 60  # the system limits a socket's path
-_CONNECT = (
-    "Spark Connect is not supported, because it has no way to send a task to the executor that holds its "
-    "data; use a classic SparkSession or a SparkContext"
-)
+_TOO_MANY_RESULTS = "spark.driver.maxResultSize"
 
 _engines: dict[Any, Spark] = {}
 _connecting = threading.RLock()
@@ -45,8 +39,6 @@ _connecting = threading.RLock()
 
 def connect(spec: Any) -> Spark:
     """The one engine of a SparkContext. "spark" is the running context, or else a new local one."""
-    if any(kind.__module__.startswith("pyspark.sql.connect") for kind in type(spec).__mro__):
-        raise ValueError(_CONNECT)
     with _connecting:
         owned = isinstance(spec, str) and SparkContext._active_spark_context is None
         if isinstance(spec, str):
@@ -65,31 +57,6 @@ def connect(spec: Any) -> Spark:
         return _engines[context]
 
 
-def start_local(master: str | None = None, settings: Mapping[str, str] | None = None) -> Any:
-    """A context on this machine that listens on loopback only, and whose workers run this Python."""
-    usual = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": "2g",
-        "spark.log.level": "ERROR",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-    }
-    sockets = PrivateFolder()
-    if sys.platform != "win32" and len(str(sockets.path)) <= _LONGEST_SOCKET_FOLDER:
-        usual["spark.python.unix.domain.socket.enabled"] = "true"  # quicker than TCP for each task
-        usual["spark.python.unix.domain.socket.dir"] = str(sockets.path)
-    conf = SparkConf().setAll(list({**usual, **(settings or {})}.items()))
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    try:
-        context = SparkContext(master or f"local[{usable_cores()}]", "partita", conf=conf)
-    except (PySparkException, OSError) as error:
-        raise PartitaError(f"Spark did not start; it needs Java 17 or later: {error}") from None
-    context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
-    context.partita_sockets = sockets  # which lasts as long as the context
-    return context
-
-
 class Spark(Cluster):
     frames = "partita.engines.spark_frames"
 
@@ -101,6 +68,9 @@ class Spark(Cluster):
         self._owned = owned
         self._scala = context._jsc.sc()
         self._is_one_process = self._scala.isLocal()
+        conf = context.getConf()
+        self._speculates = conf.get("spark.speculation", "false").lower() == "true"
+        self._message_mb = int(conf.get("spark.rpc.message.maxSize", str(_USUAL_MESSAGE_MB)))
         self._placing = threading.Lock()
         self._placed: tuple[set[str], Any] = set(), None
         cores = sum(cores for _, cores in self._executors().values())
@@ -161,22 +131,25 @@ class Spark(Cluster):
     @contextmanager
     def job(self) -> Iterator[None]:
         """Words Spark's failures, and cancels its jobs when the caller is interrupted."""
-        if hasattr(signal, "siginterrupt"):  # importing Polars makes a wait for the JVM deaf to Ctrl-C
-            signal.siginterrupt(signal.SIGINT, True)
         if self.context._jsc is None:
             raise PartitaError(CLOSED if self._owned else "the SparkContext has been stopped")
-        self._release()
         tag = f"partita-{uuid.uuid4().hex}"
-        self._scala.addJobTag(tag)
-        try:
-            yield
-        except (Py4JJavaError, PySparkException) as error:
-            raise PartitaError(f"a Spark job failed: {_cause(error)}") from error
-        except BaseException:
+
+        def cancel() -> None:
             self._scala.cancelJobsWithTag(tag)
-            raise
-        finally:
-            self._scala.removeJobTag(tag)
+
+        with interruptible(cancel):
+            try:
+                self._scala.addJobTag(tag)
+                self._release()
+                yield
+            except (Py4JJavaError, PySparkException) as error:
+                raise PartitaError(f"a Spark job failed: {_cause(error)}") from error
+            except BaseException:
+                cancel()
+                raise
+            finally:
+                self._scala.removeJobTag(tag)
 
     def close(self) -> None:
         with _connecting:
@@ -187,13 +160,15 @@ class Spark(Cluster):
                         self._serve(spark_worker.clear, dict.fromkeys(range(self.slots)))
             if self._owned:
                 self.context.stop()
+                forget_stopped_context()
             if self.context._jsc is None:
                 _engines.pop(self.context, None)
                 atexit.unregister(self.close)
 
     def _in_pieces(self, launch: Callable[..., Any], payloads: Mapping[int, bytes]) -> dict[int, bytes]:
         """Launch a job, after jobs that carry ahead the payloads that are too large for a task."""
-        size, name = _LARGEST_TASK, uuid.uuid4().hex
+        size = _LARGEST_TASK * min(self._message_mb, _USUAL_MESSAGE_MB) // _USUAL_MESSAGE_MB
+        name = uuid.uuid4().hex
         counts = {slot: -(-len(payload) // size) for slot, payload in payloads.items() if len(payload) > size}
         attempts = 0
         while True:
@@ -214,13 +189,37 @@ class Spark(Cluster):
                     raise
 
     def _serve(self, function: Callable[..., Any], payloads: Mapping[int, Any]) -> dict[int, Any]:
-        name, serve, slots = self.name, guarded(function), sorted(payloads)
-        if not slots:
-            return {}
-        replies = self.context.runJob(
-            self.tasks(payloads), lambda tasks: [serve(name, *pickle.loads(task)) for task in tasks], slots
-        )
-        return dict(zip(slots, map(checked, replies), strict=True))
+        """In several jobs, if Spark will not take all the replies of one, or cuts a slow task short."""
+        replies: dict[int, Any] = {}
+        at_once, setbacks = len(payloads), 0
+        while slots := sorted(payloads.keys() - replies)[:at_once]:
+            try:
+                arrived = self._serve_once(function, {slot: payloads[slot] for slot in slots})
+            except Py4JJavaError as error:
+                if len(slots) == 1 or _TOO_MANY_RESULTS not in _cause(error):
+                    raise
+                at_once = (len(slots) + 1) // 2
+                continue
+            replies |= arrived
+            if (setbacks := setbacks + (not arrived)) == _MOST_ATTEMPTS:
+                raise PartitaError("Spark keeps losing a task or its executor; it may be out of memory")
+        return replies
+
+    def _serve_once(self, function: Callable[..., Any], payloads: Mapping[int, Any]) -> dict[int, Any]:
+        """The replies, but for those of second attempts if Spark speculates.
+
+        A speculative copy lacks the slot's data, and by saying so at once it would beat the original in
+        every job. Spark speculates only after some tasks have ended, so the rest get their turn.
+        """
+        name, serve, slots, speculates = self.name, guarded(function), sorted(payloads), self._speculates
+
+        def run(tasks: Iterator[bytes]) -> list[Any]:
+            (task,) = tasks
+            is_copy = speculates and TaskContext.get().attemptNumber() > 0
+            return [[] if is_copy else [serve(name, *pickle.loads(task))]]
+
+        found = self.context.runJob(self.tasks(payloads), run, slots)
+        return {slot: checked(own[0]) for slot, own in zip(slots, found, strict=True) if own}
 
     def _exchange(self, receiver: bytes, payloads: Mapping[int, Any]) -> dict[int, bytes]:
         name, send, reply = self.name, guarded(spark_worker.send), spark_worker.REPLY

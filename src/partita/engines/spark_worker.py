@@ -17,6 +17,8 @@ from partita.blocks.errors import PartitaError
 from partita.engines import cluster
 from partita.kernels.blas import one_blas_thread
 from partita.store import FolderStore, Lost, Store
+from partita.store.folders import claim
+from partita.store.spill import spilling_to
 
 LOST_PIECES = "the executors keep losing the pieces of a large task"
 REPLY = -1  # in place of a sender
@@ -42,7 +44,8 @@ def _hide_from_collector(modules: int) -> None:
 def _open_store(engine: str, packed_home: bytes) -> Store:
     _hide_from_collector(len(sys.modules))
     folder, home = _folder(engine), pickle.loads(packed_home)
-    folder.mkdir(mode=0o700, exist_ok=True)
+    with spilling_to(folder):
+        claim(folder)
     for name in home.abandoned:
         shutil.rmtree(folder / name, ignore_errors=True)
     for path, other in list(_stores.items()):  # this process may have served any slot of its executor

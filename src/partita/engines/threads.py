@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
+from partita.blocks.machine import usable_cores
+from partita.engines.stopping import Stopper
+
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 Part = TypeVar("Part")
 Partial = TypeVar("Partial")
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_GRACE_SECONDS = 1.0  # for helpers to stop; one in a long native call is left to end by itself
+_WAKE_SECONDS = 0.1  # a wait with no end could not itself be stopped
 
 
 @cache
@@ -51,12 +54,32 @@ class Threads:
             finally:
                 stopped.set()
 
-        pool = _pool(self.workers - 1, os.getpid())
-        futures = [pool.submit(work) for _ in range(helpers)]
+        pool, stopper = _pool(self.workers - 1, os.getpid()), Stopper()
+        futures: list[Future[None]] = []
         try:
-            work()
-        finally:
-            for future in futures:
-                if not future.cancel():
-                    future.result()
+            try:
+                futures += (pool.submit(stopper.run, work) for _ in range(helpers))
+                work()
+            except Exception:
+                _join(futures)
+                raise
+            _join(futures)
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                from concurrent.futures import wait
+
+                stopper.stop()
+                wait([future for future in futures if not future.cancel()], _GRACE_SECONDS)
+            raise
         return [results[index] for index in range(len(partitions))]
+
+
+def _join(futures: Sequence[Future[None]]) -> None:
+    """Wait for all that have begun, and only then raise what one of them did."""
+    begun = [future for future in futures if not future.cancel()]
+    for future in begun:
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(_WAKE_SECONDS)
+    for future in begun:
+        future.result()

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.machine import machine_memory, usable_cores
 from partita.blocks.matrices import Shape, shape_text, should_be_sparse
 
 Item = TypeVar("Item")
@@ -41,7 +42,7 @@ def on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     if len(first) < 2:
         yield from map(function, chain(first, remaining))
         return
-    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = usable_cores()
     with ThreadPoolExecutor(workers, "partita-io") as pool:
         running: deque[Future[Result]] = deque()
         for item in chain(first, remaining):
@@ -64,7 +65,7 @@ def check_fits(name: str, shape: Shape, nonzeros: int | None = None) -> None:
     needed = stored_bytes(shape, nonzeros)
     if not hasattr(os, "sysconf"):
         return  # Windows commits memory when it is allocated, so there the allocation itself fails
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = machine_memory()
     if needed > memory:
         raise PartitaError(
             f"{name}: {shape_text(shape)} cells need {needed / 1e9:,.0f} GB, "

@@ -14,6 +14,7 @@ from typing import Any
 
 from partita.blocks.locks import fork_safe
 from partita.store import spill
+from partita.store.folders import PrivateFolder, claim
 
 _MOST_MAPPED = 256  # each mapping holds a file descriptor
 _LARGEST_LOGGED = 1 << 20  # above this, making and mapping a file costs less than the copies
@@ -33,7 +34,7 @@ class Store:
         self.budget = budget
         self.used = 0
         self._spill_under = spill_under
-        self._folder: spill.PrivateFolder | None = None
+        self._folder: PrivateFolder | None = None
         self._held: dict[str, dict[int, tuple[Any, int]]] = {}
         self._lock = fork_safe(threading.RLock())
         self._spillers: dict[str, int] = {}  # the process of each name, whose files a forked child leaves
@@ -48,7 +49,8 @@ class Store:
         if self._folder and self.used + size <= self.budget:
             value = spill.detached(value)
         with self._lock:
-            self.used -= self._held.get(name, {}).pop(number, (None, 0))[1]
+            _, replaced = self._held.get(name, {}).pop(number, (None, 0))
+            self.used -= replaced
             if self.used + size <= self.budget:
                 self._held.setdefault(name, {})[number] = value, size
                 self.used += size
@@ -89,7 +91,8 @@ class Store:
 
     def drop(self, name: str) -> None:
         with self._lock:
-            self.used -= sum(size for _, size in self._held.pop(name, {}).values())
+            freed = sum(size for _, size in self._held.pop(name, {}).values())
+            self.used -= freed  # in one step, since a collection may drop another name meanwhile
         if self._spillers.pop(name, os.getpid()) == os.getpid() and (folder := self._existing_folder()):
             shutil.rmtree(folder / name, ignore_errors=True)
 
@@ -107,7 +110,8 @@ class Store:
         return self._folder.path if self._folder else None
 
     def _create_folder(self) -> Path:
-        self._folder = self._folder or spill.PrivateFolder(self._spill_under)
+        with spill.spilling_to(self._spill_under or "the temporary folder"):
+            self._folder = self._folder or PrivateFolder(self._spill_under)
         return self._folder.path
 
 
@@ -146,5 +150,6 @@ class FolderStore(Store):
         return self._shared
 
     def _create_folder(self) -> Path:
-        self._shared.mkdir(mode=0o700, exist_ok=True)
+        with spill.spilling_to(self._shared):
+            claim(self._shared)
         return self._shared

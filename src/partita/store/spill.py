@@ -1,28 +1,26 @@
-"""Values as files that map straight back into arrays, and the private folder that holds them."""
+"""Values as files that map straight back into arrays."""
 
 from __future__ import annotations
 
 import mmap
 import os
 import pickle
-import shutil
 import struct
 import sys
 import tempfile
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cloudpickle
 import numpy as np
 
 from partita.blocks.errors import PartitaError
+from partita.store.folders import is_ours
 
 _ALIGNMENT = 64
-_PREFIX = "partita-spill-"
 _ENTRY = struct.Struct("<24sq")  # in a log: a value's number, and the size of the pickle that follows
 
 
@@ -63,39 +61,56 @@ def detached(value: Any) -> Any:
 def save(value: Any, path: Path) -> int:
     """Publish the file by renaming, so that another process sees all of it or none. Gives its size."""
     pieces = pieces_of(value)
-    with _spilling(path):
+    with spilling_to(path.parent.parent):
+        path.parent.mkdir(0o700, exist_ok=True)
         descriptor, unfinished = tempfile.mkstemp(prefix=".", dir=path.parent)
-        with open(descriptor, "wb") as file:
-            file.write(struct.pack(f"<{len(pieces) + 1}q", len(pieces), *map(len, pieces)))
-            for piece in pieces:
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                file.write(piece)
-        os.replace(unfinished, path)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(struct.pack(f"<{len(pieces) + 1}q", len(pieces), *map(len, pieces)))
+                for piece in pieces:
+                    file.write(bytes(-file.tell() % _ALIGNMENT))
+                    file.write(piece)
+            os.replace(unfinished, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(unfinished)
+            raise
     return sum(map(len, pieces))
 
 
 @contextmanager
-def _spilling(path: Path) -> Iterator[None]:
+def spilling_to(place: Path | str) -> Iterator[None]:
     try:
-        if not path.parent.exists():
-            path.parent.mkdir(exist_ok=True)
         yield
     except OSError as error:
         raise PartitaError(
-            f"cannot spill to {path.parent.parent}: {error.strerror}; TMPDIR chooses the disk"
+            f"cannot spill to {place}: {error.strerror}; TMPDIR chooses the disk, "
+            "or on your own cluster spark.local.dir or Dask's local directory"
         ) from None
+
+
+def _opened(path: Path) -> BinaryIO:
+    """Reading a value can run code, and where a parent folder is open to all, ours could be swapped."""
+    file = path.open("rb", buffering=0)
+    if not is_ours(os.fstat(file.fileno())):
+        file.close()
+        raise PartitaError(f"the spill file {path} belongs to another user, so it is not read")
+    return file
 
 
 def append(value: Any, number: int, log: Path) -> None:
     """Add a small value to a file of many, which has one writer at a time."""
     packed = cloudpickle.dumps(value, protocol=5)
-    with _spilling(log), open(log, "ab", opener=partial(os.open, mode=0o600)) as file:
-        file.write(_ENTRY.pack(number.to_bytes(24), len(packed)) + packed)
+    with spilling_to(log.parent.parent):
+        if not log.parent.exists():
+            log.parent.mkdir(0o700, exist_ok=True)
+        with open(log, "ab", opener=partial(os.open, mode=0o600)) as file:
+            file.write(_ENTRY.pack(number.to_bytes(24), len(packed)) + packed)
 
 
 def entries(log: Path) -> Iterator[tuple[int, Callable[[], Any]]]:
     """Each value's number, and what reads it. One that a killed writer left unfinished is not among them."""
-    with log.open("rb", buffering=0) as file:
+    with _opened(log) as file:
         end = os.fstat(file.fileno()).st_size
         while len(head := file.read(_ENTRY.size)) == _ENTRY.size:
             number, size = _ENTRY.unpack(head)
@@ -105,14 +120,14 @@ def entries(log: Path) -> Iterator[tuple[int, Callable[[], Any]]]:
 
 
 def _read_entry(log: Path, start: int, size: int) -> Any:
-    with open(log, "rb", buffering=0) as file:
+    with _opened(log) as file:
         file.seek(start)
         return pickle.loads(file.read(size))
 
 
 def load(path: Path) -> Any:
     """The value, with read-only arrays on the file's pages. They are unmapped when the last one goes."""
-    with path.open("rb") as file:
+    with _opened(path) as file:
         if sys.platform == "linux":  # one call is several times faster than a fault for each page
             pages = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, mmap.PROT_READ)
         else:
@@ -124,41 +139,3 @@ def load(path: Path) -> Any:
         pieces.append(memoryview(pages)[start : start + size])
         start += size
     return pickle.loads(pieces[0], buffers=pieces[1:])
-
-
-class PrivateFolder:
-    """A folder that only this user can enter. It goes with this object, or with the process.
-
-    Its owner holds a lock on it, by which a later run tells what a killed one left behind.
-    """
-
-    def __init__(self, parent: str | None = None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-        self.remove = weakref.finalize(self, _remove, self.path, _lock(self.path), os.getpid())
-        (self.path / ".locked").touch()
-        for other in self.path.parent.glob(f"{_PREFIX}*"):
-            with suppress(OSError):
-                is_ours = sys.platform != "win32" and other.lstat().st_uid == os.geteuid()
-                if is_ours and (other / ".locked").exists() and (lock := _lock(other)) is not None:
-                    _remove(other, lock, os.getpid())
-
-
-def _lock(folder: Path) -> int | None:
-    if sys.platform == "win32":
-        return None
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        os.close(descriptor)
-        return None
-    return descriptor
-
-
-def _remove(folder: Path, lock: int | None, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's files alone
-        shutil.rmtree(folder, ignore_errors=True)
-    if lock is not None:
-        os.close(lock)

@@ -16,7 +16,7 @@ from partita.dataset.lockstep import run_shared, shared_map
 from partita.dataset.matrix import PartitionedMatrix
 from partita.dataset.orders import Made, Site, Uncounted
 from partita.dataset.parts import Merge, Parts, generate, upload
-from partita.dataset.rows import outputs, shuffles, sources
+from partita.dataset.rows import feeding, outputs, shuffles, sources
 from partita.dataset.rows.columns import DataError, SparseColumns
 from partita.dataset.rows.frozen import Frozen, frozen_function
 from partita.dataset.rows.intake import as_columns, distinct, is_frame
@@ -33,7 +33,7 @@ from partita.dataset.rows.records import (
     role_columns,
 )
 from partita.dataset.rows.state import State, initial
-from partita.dataset.rows.survey import Starts, Survey, merge_surveys, surveyed
+from partita.dataset.rows.survey import Starts, Survey, as_counted, merge_surveys, surveyed
 from partita.dataset.runtime import Runtime
 from partita.dataset.uploads import Computed
 from partita.traffic import Traffic, measure_traffic
@@ -59,6 +59,7 @@ class Dataset:
         self._filters = tuple(filters)  # those that run inside each pass, earliest first
         self._survey: Survey | None = None
         self._is_lazy = True
+        self._by_row: tuple[Callable[..., Records], list[Dataset]] | None = None  # a step, and its inputs
 
     @classmethod
     def _ready(cls, runtime: Runtime, parts: Parts, survey: Survey, traffic: Traffic) -> Dataset:
@@ -202,6 +203,11 @@ class Dataset:
         )
         return f"Dataset({'; '.join(facts)})"
 
+    def _repr_html_(self) -> str:
+        from partita.dataset.rows.preview import dataset_html
+
+        return dataset_html(self)
+
     def compute(self, map: Callable[[Part], Any], reduce: Merge | None = None) -> Any:
         """One pass: `map(part)` for each partition, empty ones too, merged by `reduce(first, second)`.
 
@@ -250,7 +256,7 @@ class Dataset:
         keys = listed(columns)
         if self._survey is not None:
             self.outline.select(keys)  # refuses an unknown column now
-        return self._map(partial(Part.select, columns=keys), None)
+        return self._map(partial(Part.select, columns=keys), None, by_row=[self])
 
     def cache(self) -> Dataset:
         """The same rows, computed now and kept on the engine for as long as the result is in use."""
@@ -278,6 +284,15 @@ class Dataset:
         with self._measured():
             bounds = sources.equal_bounds(len(self), count)
             return self._shuffled(count, partial(shuffles.by_position, bounds))
+
+    def batches(
+        self, size: int, shuffle: bool = True, seed: int | None = None, *, drop_last: bool = False
+    ) -> Iterator[tuple[Any, ...]]:
+        """One epoch: every row once, in batches `(X,)`, `(X, y)` or `(X, y, weights)` that the caller owns.
+
+        The order depends only on `seed` and the number of rows. The driver holds a few partitions at a time.
+        """
+        return feeding.batches(self, size, shuffle, seed, drop_last)
 
     def to_numpy(self) -> Any:
         """The features in their own type, as a dense array that the caller owns. The budget limits it."""
@@ -347,16 +362,33 @@ class Dataset:
             return outputs.matrix_of(data._parts, data._starts.bounds, data._surveyed().outline)
 
     def _map(
-        self, function: Callable[..., Any], names: str | Iterable[str] | None, others: Sequence[Parts] = ()
+        self,
+        function: Callable[..., Any],
+        names: str | Iterable[str] | None,
+        others: Sequence[Parts] = (),
+        by_row: Sequence[Dataset] = (),
     ) -> Dataset:
         given = None if names is None else distinct(map(str, listed(names)))
         step = partial(mapped, function, given)
         make = partial(self._parts.map, step, *others, arguments=self._starts)
         parts = shared_map(step, [self._parts, *others], make)
-        return Dataset(self.runtime, parts, self._starts, self._filters)
+        result = Dataset(self.runtime, parts, self._starts, self._filters)
+        result._by_row = (step, list(by_row)) if by_row else None
+        return result
+
+    def _by_rows(
+        self, function: Callable[..., Any], *others: Any, names: str | Iterable[str] | None = None
+    ) -> Dataset:
+        """`combine`, where a row's result depends on that row alone, so that a preview may compute a few."""
+        frozen, aligned = frozen_function(function, "a map"), [self._aligned(other) for other in others]
+        are_cut_alike = all(getattr(other, "_starts", None) is self._starts for other in others)
+        step = partial(with_parts, frozen) if others else frozen
+        return self._map(step, names, aligned, [self, *others] * are_cut_alike)._also_reading(others)
 
     def _renumbered(self, step: Callable[..., Records], others: Sequence[Parts] = ()) -> Dataset:
-        parts, starts = self._parts.map(step, *others, arguments=self._starts), Starts(self.partitions)
+        before, starts = self._starts, Starts(self.partitions)
+        arguments = Computed(self.partitions, lambda number: (before[number], starts.height(number)))
+        parts = self._parts.map(partial(as_counted, step), *others, arguments=arguments)
         return Dataset(self.runtime, parts, starts, (*self._filters, (starts, parts)))
 
     def _repeated(self, times: Callable[[Part], Any]) -> Dataset:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ from partita.dataset.matrix import Bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.rows.columns import Columns, DataError
 from partita.dataset.rows.records import ROLES, Records, joined_records, names_text
+
+_FICKLE = "a filter kept other rows than before; seed what it draws, and read no clock"
 
 
 class Starts(Sequence[int | None]):
@@ -22,8 +24,11 @@ class Starts(Sequence[int | None]):
     def learn(self, heights: Sequence[int]) -> None:
         bounds = (0, *accumulate(heights))
         if self.bounds not in (None, bounds):
-            raise DataError("a filter kept other rows than before; seed what it draws, and read no clock")
+            raise DataError(_FICKLE)
         self.bounds = bounds
+
+    def height(self, number: int) -> int | None:
+        return None if self.bounds is None else self.bounds[number + 1] - self.bounds[number]
 
     def __len__(self) -> int:
         return self._count
@@ -31,6 +36,15 @@ class Starts(Sequence[int | None]):
     def __getitem__(self, number: Any) -> Any:
         number = range(self._count)[number]
         return self.bounds and self.bounds[number]
+
+
+def as_counted(step: Callable[..., Records], site: Site, *inputs: Any) -> Records:
+    """A step that chooses rows. The argument is its own, and how many rows it was once seen to give."""
+    argument, height = site.argument
+    records = step(site._replace(argument=argument), *inputs)
+    if height not in (None, records.height):
+        raise DataError(_FICKLE)
+    return records
 
 
 class Survey(NamedTuple):
