@@ -5,7 +5,8 @@ NumPy loads only when a script runs, so `partita --help` is instant and an early
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from partita import progress
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from partita.language.script_path import Place
     from partita.language.values import Scalar, Value
     from partita.plan.plans import Plan
+    from partita.plan.report import Report
 
 # SystemML's levels. They all show the same thing here: the plans that ran.
 EXPLAIN_LEVELS = ("hops", "runtime", "recompile_hops", "recompile_runtime")
@@ -43,15 +45,21 @@ def execute(
     from partita.dataset.runtime import Runtime
     from partita.language.session import Session
 
+    with reported(reporting, f"Running {source.name}") as report:
+        return Session(runtime or Runtime(), arguments, report).run(source, folder, inputs or {}, outputs)
+
+
+@contextmanager
+def reported(reporting: Reporting, title: str) -> Iterator[Report | None]:
+    """Show the progress of a run, and then the reports that were asked for."""
     report = None
     if reporting != Reporting():
         from partita.plan.report import Report
 
         report = Report(reporting.explain, reporting.slowest_lines is not None)
-    session = Session(runtime or Runtime(), arguments, report)
     try:
-        with measure_traffic() as traffic, progress.shown(f"Running {source.name}"):
-            results = session.run(source, folder, inputs or {}, outputs)
+        with measure_traffic() as traffic, progress.shown(title):
+            yield report
     except PartitaError:
         if report and reporting.explain and report.has_run_anything:
             reporting.on_plan(report.plan(traffic))
@@ -60,4 +68,3 @@ def execute(
         reporting.on_plan(report.plan(traffic))
     if report and reporting.slowest_lines is not None:
         print(report.statistics_text(reporting.slowest_lines))
-    return results
