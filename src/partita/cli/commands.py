@@ -23,7 +23,7 @@ READING = {
     "skip": "--skip",
     "naStrings": "--missing",
     "format": "--format",
-    "encoding": "--encoding",
+    "thousands": "--thousands",
     "rows": "--rows",
 }
 _DATA = "CSV or Parquet files, a folder or a glob; - is standard input"
@@ -52,12 +52,12 @@ class _Parser(argparse.ArgumentParser):
         add = self.add_argument_group("reading and running").add_argument
         add("--sep", metavar="C", help="what separates the fields, if it is not found")
         add("--decimal", dest="dec", choices=[".", ","], metavar="C", help="the decimal mark")
+        add("--thousands", metavar="C", help="what groups the digits of numbers")
         add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
         add("--skip", type=int, metavar="N", help="lines above the table")
         add("--missing", dest="naStrings", action="append", metavar="TEXT", help="a field that is a gap")
         add("--format", metavar="F", help="csv or parquet, if the name does not say")
-        add("--encoding", help=argparse.SUPPRESS)
-        add("--rows", type=int, help=argparse.SUPPRESS)  # the reader asks for these when it needs them
+        add("--rows", type=int, help=argparse.SUPPRESS)  # the reader asks for it when it needs it
         add("--engine", metavar="E", help="threads (the default), spark or dask")
         add("--memory", metavar="M", help="the budget, such as 2GB; the rest goes to disk")
 
@@ -145,6 +145,25 @@ def _describe() -> _Parser:
     return parser
 
 
+def _export() -> _Parser:
+    parser = _Parser(
+        "export",
+        "MODEL -o FILE [--gap-text TEXT]",
+        "Write a saved model as ONNX, and list its inputs and outputs.",
+        "churn.partita -o churn.onnx",
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved model")
+    add("-o", "--output", metavar="FILE", required=True, help="the file to write")
+    add(
+        "--gap-text",
+        default="",
+        metavar="TEXT",
+        help="what stands for a gap in text, if not the empty string",
+    )
+    return parser
+
+
 def _check() -> _Parser:
     parser = _Parser(
         "check",
@@ -163,6 +182,7 @@ _PARSERS = {
     "predict": _predict,
     "evaluate": _evaluate,
     "describe": _describe,
+    "export": _export,
     "check": _check,
 }
 
@@ -207,4 +227,5 @@ def respelt(message: str) -> str:
 
     option = rf"""\b(?P<name>{names})=(?P<value>"[^"]*"|'[^']*'|\w+)?"""
     bare = rf"\b(?P<bare>naStrings|(?:{names})(?= must be ))"
+    message = message.replace("list the column in text_columns", "train with --type COLUMN=category")
     return re.sub(rf"(?<!\w)'[^']*'|{option}|{bare}", ours, message.replace("memory= or --", "--"))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = "-"
 # Each is the function `run` of a module of this package.
-COMMANDS = ("train", "predict", "evaluate", "describe", "check")
+COMMANDS = ("train", "predict", "evaluate", "describe", "export", "check")
 
 USAGE = f"""usage: partita [-f] script.dml [-nvargs name=value ...] [-args value ...] [-stats [n]] [-explain]
                [--engine E] [--memory M]
@@ -24,6 +24,7 @@ examples:
   partita predict model.partita new.csv               write its predictions as CSV
   partita evaluate model.partita test.csv             score it
   partita describe data.csv                           summarise a table, or a model
+  partita export model.partita -o model.onnx          write it as ONNX
   partita check script.dml                            find a script's errors without running it
   partita script.dml -nvargs X=data.csv reg=0.1       run a DML script
   partita                                             start a DML prompt

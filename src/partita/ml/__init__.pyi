@@ -67,6 +67,7 @@ from .neighbors.exact import (
 )
 from .neural.perceptrons import MLPClassifier as MLPClassifier, MLPRegressor as MLPRegressor
 from .pipeline import Pipeline as Pipeline, make_pipeline as make_pipeline
+from .preparation.cleaning import TableCleaner as TableCleaner
 from .preparation.column_transformer import (
     ColumnTransformer as ColumnTransformer,
     make_column_transformer as make_column_transformer,

@@ -1,0 +1,63 @@
+"""Columns of numbers with signs of currency, grouped digits, or marks such as ? for their gaps."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from partita.cli.summaries import listed_text
+from partita.cli.usage import say
+from partita.dataset.rows import Dataset, Part
+from partita.io.fields import MISSING_SPELLINGS
+from partita.ml.preparation.profiles import Profile, profiles_of
+from partita.ml.preparation.uses import ColumnUse, in_form
+from partita.ml.preparation.written import COMMA, POINT, is_marker
+
+
+def decorated_numbers(text: Dataset, others: Collection[str], decimal_mark: str | None) -> list[ColumnUse]:
+    """Those that can be read in only one way, or whose `decimal_mark` settles it."""
+    found = zip(text.columns, profiles_of(text), text.compute(_is_decorated, np.logical_or), strict=True)
+    return [
+        in_form(name, profile, form)
+        for name, profile, is_decorated in found
+        if is_decorated and name not in others and (form := _only_form(profile, decimal_mark))
+    ]
+
+
+def with_numbers(data: Dataset, uses: Sequence[ColumnUse]) -> Dataset:
+    for use in uses:
+        markers = [marker for marker in use.markers if marker not in MISSING_SPELLINGS]
+        gaps = f", with {listed_text(markers)} for a gap" if markers else ""
+        say(f"reading {listed_text([use.name])} as numbers like {use.form}{gaps}")
+    return data.map(partial(_converted, uses)).cache()
+
+
+def _is_decorated(part: Part) -> Any:
+    plain = rf"^([-+]?\.?\d[-+.\deE]*|{'|'.join(map(re.escape, MISSING_SPELLINGS))})$"
+    return np.array(
+        [pc.all(pc.match_substring_regex(own, plain)).as_py() is False for own in part.table.columns]
+    )
+
+
+def _only_form(profile: Profile, decimal_mark: str | None) -> str | None:
+    fitting = {
+        form: parsed[1:]
+        for form, parsed in profile.forms.items()
+        if form in (POINT, COMMA)
+        and np.isfinite(parsed.low)
+        and all(map(is_marker, parsed.strays.values.to_pylist()))
+    }
+    if len(set(fitting.values())) > 1:
+        return {".": POINT, ",": COMMA}.get(decimal_mark or "")
+    return next(iter(fitting), None)
+
+
+def _converted(uses: Sequence[ColumnUse], part: Part) -> Any:
+    columns = dict(zip(part.columns, part.table.columns, strict=True))
+    return columns | {use.name: pa.array(use.numbers(columns[use.name]), from_pandas=True) for use in uses}

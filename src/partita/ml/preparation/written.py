@@ -1,0 +1,91 @@
+"""Numbers and dates as people write them. A form gives a double for each value, or NaN if it is not one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from partita.blocks.matrices import Dense
+from partita.io.csv.lookalikes import is_placeholder
+from partita.io.fields import MISSING_SPELLINGS
+from partita.ml.preparation.tables import is_number
+
+POINT, COMMA, BOOLEAN, ISO = "1,234.5", "1.234,5", "true", "year-month-day"
+
+_CURRENCY = "[$€£¥]"
+_TIME = (
+    r"(?:[ T](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
+    r" ?(?P<half>[AaPp][Mm])?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?"
+)
+_PARTS = {"year": r"(?P<year>\d{4})", "month": r"(?P<month>\d\d?)", "day": r"(?P<day>\d\d?)"}
+
+
+def as_text(column: Any) -> Any:
+    """Without blanks around it, and null if nothing is left."""
+    text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def is_marker(word: str) -> bool:
+    """Whether, among numbers or dates, it stands for "no value"."""
+    return word in MISSING_SPELLINGS or word.lower() in ("nan", "nat") or is_placeholder(word)
+
+
+def is_numeric(kind: Any) -> bool:
+    return is_number(kind) or pa.types.is_decimal(kind)
+
+
+def doubles(column: Any, form: str) -> Dense:
+    """Dates count days from 1970. A column that has the type already needs no form."""
+    if is_numeric(column.type) and form in NUMBER_FORMS:
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return FORMS[form](as_text(column))
+
+
+def _numbers(mark: str, grouping: str, text: Any) -> Dense:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|\d+)"
+    number = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    fits = pc.match_substring_regex(text, rf"^[-+]?(?:{_CURRENCY} ?)?{number} ?(?:%|{_CURRENCY})?$")
+    digits = pc.replace_substring_regex(pc.if_else(fits, text, None), rf"^\+|[^-+\deE{mark}]", "")
+    return pc.replace_substring(digits, mark, ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _booleans(text: Any) -> Dense:
+    places = pc.index_in(pc.utf8_lower(text), pa.array(["false", "true", "0", "1"], text.type))
+    return places.cast(pa.float64()).to_numpy(zero_copy_only=False) % 2
+
+
+def _days(order: str, text: Any) -> Dense:
+    """A time is that of its own clock: the zone is left out."""
+    found = pc.extract_regex(
+        text, "^" + "[-/.]".join(_PARTS[part] for part in order.split("-")) + _TIME + "$"
+    )
+
+    def field(name: str) -> Any:
+        return pc.utf8_lpad(pc.struct_field(found, name).fill_null(""), 1, "0")
+
+    year, month, day, hour, minute, second = (
+        field(name).cast(pa.int64()).to_numpy() for name in (*_PARTS, "hour", "minute", "second")
+    )
+    half = pc.utf8_lower(field("half")).to_numpy(zero_copy_only=False)
+    hour = np.where(half == "0", hour, hour % 12 + 12 * (half == "pm"))
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    dates = months.astype("M8[D]") + (day - 1)
+    is_real = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months)
+    days = np.where(is_real, dates.astype(np.int64) + (hour * 3600 + minute * 60 + second) / 86400, np.nan)
+    return days if order == ISO else np.where(np.isnan(days), _days(ISO, text), days)
+
+
+# Of those that fit equally well, the first is taken.
+NUMBER_FORMS: dict[str, Callable[[Any], Dense]] = {
+    POINT: partial(_numbers, ".", ","),
+    COMMA: partial(_numbers, ",", "."),
+    BOOLEAN: _booleans,
+}
+DATE_FORMS = {order: partial(_days, order) for order in (ISO, "day-month-year", "month-day-year")}
+FORMS = NUMBER_FORMS | DATE_FORMS
