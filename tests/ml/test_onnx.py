@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from partita import Dataset, ml
+from partita.cli import main
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -282,6 +283,43 @@ def test_a_loaded_pipeline_is_written_with_only_the_columns_that_it_reads(tmp_pa
     assert onnx.load(tmp_path / "model.onnx") == ml.to_onnx(model)
     ports = session_of(ml.to_onnx(loaded)).get_inputs()
     assert [port.name for port in ports] == ["age", "town", "rooms", "owns"]
+
+
+def with_days(frame):
+    return frame.assign(seen=(frame.seen.to_numpy("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+
+
+def dated(frame, first, seed):
+    hours = np.random.default_rng(seed).integers(24 * 365 * 200, size=len(frame))
+    seen = pd.Series(np.datetime64(first, "s") + hours * 3600)
+    return frame.assign(seen=seen.where(hours % 9 > 0))
+
+
+def test_the_calendar_of_a_cleaned_table():
+    cleaner = ml.TableCleaner().fit(dated(TABLE, "1990", 0)[["seen"]])
+    edges = [f"{year}-02-27T21" for year in (1600, 1900, 1969, 2000, 2023, 2024, 2100)]
+    days = np.add.outer(np.array(edges, "M8[s]"), np.arange(400) * 86_400).ravel()
+    frame = pd.DataFrame({"seen": np.append(days, np.datetime64("NaT"))})
+    result = run(session_of(ml.to_onnx(cleaner)), with_days(frame))["features"]
+    np.testing.assert_allclose(result, cleaner.transform(frame), rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", ["forest", "linear"])
+def test_the_command_exports_what_it_trained(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    dated(TABLE, "1900", 0).assign(id=range(600), dear=PRICE > 6).to_csv("houses.csv", index=False)
+    kinds = ["--type", "rooms=category", "--type", "owns=category", "--holdout", "0"]
+    assert main(["train", "houses.csv", "-l", "dear", "-m", name, "-o", "model.partita", *kinds]) == 0
+    capsys.readouterr()
+    assert main(["export", "model.partita", "-o", "model.onnx"]) == 0
+    assert ["input", "town", "string", "rows"] in [
+        line.split() for line in capsys.readouterr().out.splitlines()
+    ]
+    session, rows = session_of(onnx.load("model.onnx")), dated(NEW_TABLE, "1850", 1)
+    truth = ml.load("model.partita").predict_proba(rows)
+    np.testing.assert_allclose(run(session, with_days(rows))["probabilities"], truth, atol=1e-12)
+    with pytest.raises(Exception, match="trim the blanks around the text of 'town'"):
+        run(session, with_days(rows).assign(town="Ely "))
 
 
 def test_a_column_may_have_the_name_of_an_output():

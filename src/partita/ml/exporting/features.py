@@ -79,10 +79,12 @@ def text(graph: Graph, column: Column) -> Tensor:
 
 
 def gaps_in(graph: Graph, column: Column) -> Tensor:
-    """For a column that had no value in the fit: it is of numbers, unless it is known to be text."""
-    if column.place is None and not (column.is_input and _kind(graph, column, np.float64) is np.float64):
-        return graph.op("Equal", text(graph, column), graph.text(graph.gap_text))
-    return graph.op("IsNaN", graph.column(numbers(graph, [column]), 0))
+    """An input is taken to be of numbers, unless it is known to be text. No step leaves gaps in text."""
+    if column.place is not None or _kind(graph, column, np.float64) is np.float64:
+        return graph.op("IsNaN", graph.column(numbers(graph, [column]), 0))
+    if column.is_input:
+        return graph.op("Equal", column.tensor, graph.text(graph.gap_text))
+    return graph.op("Expand", False, graph.op("Shape", column.tensor))
 
 
 def places_among(graph: Graph, column: Column, categories: Sequence[Any], gap: int, unknown: int) -> Tensor:
@@ -91,13 +93,14 @@ def places_among(graph: Graph, column: Column, categories: Sequence[Any], gap: i
     if not categories:
         return graph.op("Where", gaps_in(graph, column), gap, unknown)
     if isinstance(categories[0], str):
-        if graph.gap_text in categories:
+        gaps = [graph.gap_text] * column.is_input
+        if column.is_input and graph.gap_text in categories:
             graph.refuse(
                 f"has the category {graph.gap_text!r} in column {column.name!r}, which is also the text "
                 "that stands for a gap; choose another with gap_text="
             )
-        places["values_tensor"] = np.append(places["values_tensor"], gap)
-        keys = np.array([*categories, graph.gap_text], object)
+        places["values_tensor"] = np.array([*range(len(categories)), *[gap] * len(gaps)])
+        keys = np.array([*categories, *gaps], object)
         return graph.op("LabelEncoder", text(graph, column), keys_tensor=keys, **places)
     keys = exact_doubles(graph, column, categories)
     values = graph.column(numbers(graph, [column]), 0)
