@@ -16,7 +16,7 @@ from partita.dataset.batches import fingerprint
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import Columns, DataError, joined
 from partita.dataset.rows.intake import as_columns, is_frame
-from partita.ml.base import Classifier, Estimator, Regressor
+from partita.ml.base import Classifier, Estimator, Regressor, takes_datasets
 from partita.ml.inputs import is_partitioned
 
 _MANY_ROWS = 20_000
@@ -51,6 +51,17 @@ def restoring_members(estimator: Any) -> Iterator[None]:
             vars(member).clear()
             vars(member).update(state)
         raise
+
+
+def is_routing() -> bool:
+    """Whether scikit-learn's metadata routing is on, so that each member says which metadata it wants."""
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def fits_as_dataset(estimator: Any, X: Any, weights: Any, params: dict[str, Any]) -> bool:
+    """If not, its members get whole arrays: some are from elsewhere, or scikit-learn routes metadata."""
+    is_routed = is_routing() and (weights is not None or bool(params))
+    return is_partitioned(X) or (takes_datasets(estimator) and not is_routed)
 
 
 def takes_weights(estimator: Any) -> bool:

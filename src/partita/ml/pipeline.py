@@ -17,8 +17,10 @@ from partita.ml.base import Estimator, _as_given, takes_datasets
 from partita.ml.composing import (
     collected,
     fit_once,
+    fits_as_dataset,
     frame_library,
     has_many_rows,
+    is_routing,
     members_of,
     named_for,
     own_score,
@@ -64,7 +66,7 @@ class Pipeline(sklearn.pipeline.Pipeline, Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """`step__name=value` goes to that step's `fit`."""
         with self._fitting_steps(X, sample_weight):
-            if not (is_partitioned(X) or takes_datasets(self)):
+            if not fits_as_dataset(self, X, sample_weight, params):
                 X, y, sample_weight = named_apart(X, y, sample_weight)
                 return super().fit(X, y, **(self._weights_by_step(sample_weight) | params))
             data, own = self._fit_leading(X, y, sample_weight, params)
@@ -76,7 +78,7 @@ class Pipeline(sklearn.pipeline.Pipeline, Estimator):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """`fit`, and then `transform`."""
         X, y, sample_weight = named_apart(X, y, sample_weight)
-        if is_partitioned(X) or takes_datasets(self):
+        if fits_as_dataset(self, X, sample_weight, params):
             X = list(X) if isinstance(X, Iterator) else X  # such as a file's lines, which are read twice
             return self.fit(X, y, sample_weight, **params).transform(X)
         with self._fitting_steps(X, sample_weight):
@@ -86,7 +88,7 @@ class Pipeline(sklearn.pipeline.Pipeline, Estimator):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """The last step's `fit_predict` of the transformed rows."""
         with self._fitting_steps(X, sample_weight):
-            if not (is_partitioned(X) or takes_datasets(self)):
+            if not fits_as_dataset(self, X, sample_weight, params):
                 X, y, sample_weight = named_apart(X, y, sample_weight)
                 return super().fit_predict(X, y, **(self._weights_by_step(sample_weight) | params))
             data, own = self._fit_leading(X, y, sample_weight, params)
@@ -164,7 +166,7 @@ class Pipeline(sklearn.pipeline.Pipeline, Estimator):
     def _weights_by_step(self, weights: Any) -> dict[str, Any]:
         if weights is None:
             return {}
-        if sklearn.get_config()["enable_metadata_routing"]:
+        if is_routing():
             return {"sample_weight": weights}
         return {f"{name}__sample_weight": weights for name, step in self.steps if takes_weights(step)}
 
