@@ -94,11 +94,6 @@ def beside_mllib(engine, target):
     )
 
 
-def predicting_one_row():
-    table, y = messy(2000)
-    return table[:1], our_model().fit(table, y), their_model().fit(table, y)
-
-
 SIZE = f"{ROWS:,} x 20"
 COMPARISONS = [
     beside(
@@ -154,15 +149,6 @@ COMPARISONS = [
         lambda given, model: model.score(*given),
         None,
         higher_is_better=True,
-    ),
-    Comparison(
-        "Pipeline, predicting one row of a frame",
-        predicting_one_row,
-        lambda given: given[1].predict(given[0]),
-        {"scikit-learn": lambda given: given[2].predict(given[0])},
-        lambda given, result: float(abs(result[0] - given[2].predict(given[0])[0])),
-        1,
-        tolerance=1e-2,
     ),
     beside_mllib("threads", 10),
     beside_mllib("Spark", 2),

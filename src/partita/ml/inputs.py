@@ -13,11 +13,11 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import _safe_indexing, check_array
 
 from partita.blocks.foreign import checked_csr, unmasked
-from partita.blocks.matrices import is_scipy
+from partita.blocks.matrices import is_scipy, to_dense
 from partita.dataset.engine_frames import engine_of
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import REAL_KINDS, Columns, DataError
-from partita.dataset.rows.intake import checked_sparse, frame_names, is_frame
+from partita.dataset.rows.intake import checked_sparse, frame_names, is_frame, short_block
 from partita.dataset.rows.records import ROLES, Records, places_of, role_columns
 from partita.dataset.runtime import Runtime
 from partita.engines.choice import frame_package
@@ -36,6 +36,7 @@ class Takes:
     text: bool = False  # columns of any type, which it reads from `part.table` and checks itself
     documents: bool = False  # one flat column of text
     weights: bool = True  # if not, those of a dataset are left out
+    per_column: bool = True  # a fit keeps some numbers for each column, however sparse X is
 
 
 @cache
@@ -113,8 +114,9 @@ def features_of(X: Any, takes: Takes) -> Any:
         )
         if X.dtype == object and not takes.text:  # a list that holds None
             X = X.astype(np.float64)
-    columns: Any = role_columns("features", X, "X")
-    if is_frame(X) and not all(isinstance(name, str) for name in getattr(X, "keys", tuple)()):
+    columns: Any = (not takes.documents and short_block(X)) or role_columns("features", X, "X")
+    names = getattr(X, "keys", tuple)() if is_frame(X) else ()
+    if getattr(names, "inferred_type", None) != "string" and not all(isinstance(name, str) for name in names):
         columns.given = None  # as in scikit-learn, numbers are positions and not names
     return columns
 
@@ -122,7 +124,7 @@ def features_of(X: Any, takes: Takes) -> Any:
 def dense_of(matrix: Any, what: str) -> Any:
     """A caller's sparse matrix or vector as an array of its own type."""
     try:
-        return checked_csr(matrix).toarray().astype(matrix.dtype, copy=False).reshape(matrix.shape)
+        return to_dense(checked_csr(matrix)).astype(matrix.dtype, copy=False).reshape(matrix.shape)
     except ValueError as error:
         raise DataError(f"{what} is a malformed sparse matrix: {error}") from None
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.foreign import native
-from partita.blocks.matrices import Block
+from partita.blocks.matrices import Block, to_dense
 
 Positions: TypeAlias = "slice | np.ndarray[Any, Any]"
 
@@ -154,7 +154,7 @@ class SparseColumns(Columns):
         return read_only(self.data)
 
     def table(self) -> Any:
-        return ArrayColumns(self.data.toarray(), self.given, self.flat, self.stem).table()
+        return ArrayColumns(to_dense(self.data), self.given, self.flat, self.stem).table()
 
     def take(self, rows: Positions) -> Self:
         is_all = isinstance(rows, slice) and rows == slice(0, self.shape[0])
@@ -202,7 +202,8 @@ class TableColumns(Columns):
                     f"column {self.name(place)!r} holds {'text' if is_text else column.type}, not numbers; "
                     "encode it in a map, or leave it out of the features"
                 )
-            by_column[:, place] = column.cast(pa.float64(), safe=False).to_numpy()
+            is_double = pa.types.is_float64(column.type)  # even a cast that does nothing takes a while
+            by_column[:, place] = (column if is_double else column.cast(pa.float64(), safe=False)).to_numpy()
         return read_only(np.ascontiguousarray(by_column))
 
     def table(self) -> Any:

@@ -12,14 +12,18 @@ from partita.blocks.foreign import checked_csr, unmasked
 from partita.blocks.libraries import if_imported
 from partita.blocks.matrices import is_scipy
 from partita.dataset.rows.columns import (
+    EXACT_INTEGERS,
     REAL_KINDS,
     ArrayColumns,
     Columns,
     DataError,
+    PackedColumns,
     SparseColumns,
     TableColumns,
     arrow_column,
 )
+
+_FEW_ROWS = 256  # up to which a frame's cost is in its columns
 
 
 def as_columns(value: Any, what: str, stem: str = "x") -> Columns:
@@ -49,7 +53,10 @@ def is_frame(value: Any) -> bool:
 def frame_names(frame: Any) -> list[str]:
     if hasattr(type(frame), "column_names"):  # Arrow's `columns` are the values
         return distinct(frame.column_names)
-    return distinct(map(str, frame if isinstance(frame, Mapping) else frame.columns))
+    names = frame if isinstance(frame, Mapping) else frame.columns
+    return distinct(
+        map(str, names.tolist() if hasattr(names, "tolist") else names)
+    )  # an index iterates slowly
 
 
 def arrow_table(frame: Any, places: Iterable[int] | None = None) -> Any:
@@ -58,16 +65,42 @@ def arrow_table(frame: Any, places: Iterable[int] | None = None) -> Any:
 
     names, pandas = frame_names(frame), if_imported("pandas")
     places = list(range(len(names)) if places is None else places)
-    if isinstance(frame, Mapping) or (pandas and isinstance(frame, pandas.DataFrame)):
-        given = [values for _, values in frame.items()]
-        columns = [_column(given[place], names[place]) for place in places]
+    if pandas and isinstance(frame, pandas.DataFrame):
+        numbers = _short_numbers(frame, places, names)
+        columns = [
+            numbers[place] if place in numbers else _plain(_column(frame.iloc[:, place], names[place]))
+            for place in places
+        ]
+    elif isinstance(frame, Mapping):
+        given = list(frame.values())
+        columns = [_plain(_column(given[place], names[place])) for place in places]
         if len(heights := set(map(len, columns))) > 1:
             raise DataError(
                 f"the columns must have one length, but have {min(heights):,} to {max(heights):,} rows"
             )
     else:
-        columns = pa.table(frame).select(places).columns
-    return pa.table(list(map(_plain, columns)), names=[names[place] for place in places])
+        columns = list(map(_plain, pa.table(frame).select(places).columns))
+    return pa.table(columns, names=[names[place] for place in places])
+
+
+def short_block(frame: Any) -> Columns | None:
+    """A few rows of numbers from pandas or Polars, without the cost of an Arrow array for each column."""
+    pandas, polars = if_imported("pandas"), if_imported("polars")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        kinds = [kind.type if _is_real(kind) else None for kind in frame.dtypes.tolist()]
+    elif polars and isinstance(frame, polars.DataFrame):
+        kinds = [np.float64 if kind is polars.Float64 else None for kind in map(type, frame.dtypes)]
+    else:
+        return None
+    if len(frame) > _FEW_ROWS or not kinds or None in kinds:
+        return None
+    import pyarrow as pa
+
+    cells = frame.to_numpy().astype(np.float64)
+    types = {kind: pa.from_numpy_dtype(kind) for kind in set(kinds)}
+    if any(map(pa.types.is_integer, types.values())) and (np.abs(cells) >= EXACT_INTEGERS).any():
+        return None
+    return PackedColumns(cells, frame_names(frame), tuple(map(types.get, kinds)))
 
 
 def distinct(names: Iterable[str]) -> list[str]:
@@ -75,6 +108,23 @@ def distinct(names: Iterable[str]) -> list[str]:
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise DataError(f"more than one column is named {repeated[0]!r}")
     return list(counts)
+
+
+def _is_real(kind: Any) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in REAL_KINDS and kind.itemsize <= 8
+
+
+def _short_numbers(frame: Any, places: list[int], names: list[str]) -> dict[int, Any]:
+    """The Arrow arrays of a short pandas frame's numbers, a type at a time: a series costs more than them."""
+    kinds, by_kind = frame.dtypes.tolist(), dict[Any, list[int]]()
+    for place in places if len(frame) <= _FEW_ROWS else ():
+        if _is_real(kinds[place]):
+            by_kind.setdefault(kinds[place], []).append(place)
+    return {
+        place: arrow_column(values, names[place])
+        for own in by_kind.values()
+        for place, values in zip(own, frame.take(own, axis=1).to_numpy().T, strict=True)
+    }
 
 
 def _has_own_types(value: Any) -> bool:
