@@ -22,12 +22,10 @@ from partita.ml.preparation.written import COMMA, POINT, is_marker
 
 def decorated_numbers(text: Dataset, others: Collection[str], decimal_mark: str | None) -> list[ColumnUse]:
     """Those that can be read in only one way, or whose `decimal_mark` settles it."""
-    found = zip(text.columns, profiles_of(text), text.compute(_is_decorated, np.logical_or), strict=True)
-    return [
-        in_form(name, profile, form)
-        for name, profile, is_decorated in found
-        if is_decorated and name not in others and (form := _only_form(profile, decimal_mark))
-    ]
+    marked = zip(text.columns, text.compute(_is_decorated, np.logical_or), strict=True)
+    names = [name for name, is_decorated in marked if is_decorated and name not in others]
+    profiles = zip(names, profiles_of(text.select(names)) if names else (), strict=True)
+    return [in_form(name, own, form) for name, own in profiles if (form := _only_form(own, decimal_mark))]
 
 
 def with_numbers(data: Dataset, uses: Sequence[ColumnUse]) -> Dataset:

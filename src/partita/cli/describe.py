@@ -110,7 +110,8 @@ def _of_model(model: Any) -> tuple[dict[str, Any], str]:
     if names is not None and hasattr(last, "feature_importances_"):
         weights = last.feature_importances_
         known["important"] = {
-            names[j]: round(float(weights[j]), 3) for j in np.argsort(-weights)[:_IMPORTANT]
+            names[j].removeprefix("columns__"): round(float(weights[j]), 3)
+            for j in np.argsort(-weights)[:_IMPORTANT]
         }
     facts |= {key: value for key, value in known.items() if value}
     lines = [f"{key}: {_fact_text(value)}" for key, value in facts.items()]

@@ -42,6 +42,8 @@ MODELS = {
     "bayes": Model({"classification": "GaussianNB"}, "dense", {"var_smoothing": 0.02}),
     "kmeans": Model({"clustering": "KMeans"}, "dense"),
 }
+# What takes a model's place if a column holds free text, whose words are far from normally distributed.
+FOR_TEXT = {"bayes": Model({"classification": "BernoulliNB"}, "sparse")}
 _SYNONYMS = {
     "randomforest": "forest",
     "gbt": "boosting",

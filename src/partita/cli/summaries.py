@@ -34,5 +34,5 @@ def use_lines(uses: Sequence[ColumnUse]) -> Iterator[str]:
 
 def _note(use: ColumnUse) -> str:
     if use.kind == "category":
-        return f" ({len(use.categories):,})"
+        return f" ({len(use.categories):,} kept)" if len(use.categories) > _LISTED else ""
     return f" ({use.form})" if use.kind == "date" else ""

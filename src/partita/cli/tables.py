@@ -75,7 +75,9 @@ class Table:
         return with_numbers(data, uses)
 
     def _decimal_mark(self) -> str | None:
-        return self._given.dec or ("." if self._csv.layout.sep in (",", b",") else None)
+        """Where nothing shows it, commas between the fields speak for a point."""
+        found = self._csv.layout.marks.decimal
+        return self._given.dec or (found if found == "," or self._csv.layout.sep == "," else None)
 
     def _read(self, verbatim: list[str]) -> Dataset:
         listed = [*self._source.options.text_columns, *verbatim]

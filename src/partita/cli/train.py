@@ -13,7 +13,7 @@ from partita.blocks.errors import PartitaError
 from partita.cli.fitting import Steps, fit, new_encoder, new_estimator, typed_settings
 from partita.cli.labels import has_label, label_for_training
 from partita.cli.layout import number_text, shown
-from partita.cli.models import MODELS
+from partita.cli.models import FOR_TEXT, MODELS
 from partita.cli.scores import scores
 from partita.cli.summaries import classes_text, listed_text, use_lines
 from partita.cli.tables import check_output, is_model_file, listed_names, named_columns, opened
@@ -86,11 +86,13 @@ def _labelled(data: Dataset, given: Namespace) -> tuple[Dataset, str]:
 
 def _fitted_steps(data: Dataset, task: str, kinds: dict[str, str], given: Namespace) -> Steps:
     model = MODELS[given.model]
-    estimator = new_estimator(model, task, given.seed, typed_settings(given.set), data)
     cleaner = ml.TableCleaner(kinds=kinds or None, max_categories=model.max_categories)
     cleaned = cleaner.fit_transform(data).cache()
     for line in use_lines(cleaner.columns_):
         say(f"  {line}")
+    if any(use.kind == "text" for use in cleaner.columns_):
+        model = FOR_TEXT.get(given.model, model)
+    estimator = new_estimator(model, task, given.seed, typed_settings(given.set), cleaned)
     steps = [*new_encoder(model, cleaner.columns_), ("model", estimator)]
     unfitted = [(name, clone(step)) for name, step in steps]
     fit(steps, cleaned)

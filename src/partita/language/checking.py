@@ -79,6 +79,13 @@ class _Search:
             except PartitaError as error:
                 self._add(error, sourced.position)
         self._body(self._main, self._main.module.body, dict.fromkeys(inputs, UNKNOWN))
+        # A script may have a branch for Java that its data never takes. At the top it cannot be missed.
+        for call in subexpressions(e for own in self._main.module.body for e in own_expressions(own)):
+            defined = self._main.module.functions.get(call.function) if isinstance(call, Call) else None
+            if defined and defined.body is None:
+                self._add(
+                    f"'{defined.name}' is an externalFunction, and Java is not supported", call.position
+                )
         for function in self._functions:
             _, _, declared, results, block = function.definition
             kinds = {parameter.name: parameter.type.kind for parameter in function.signature.parameters}
@@ -133,13 +140,8 @@ class _Search:
             callee = found.matches[0].callee
             # Functions on the script path are a library's, not this script's.
             is_own = isinstance(node, Call) and scope.defines(node.function)
-            if is_own and isinstance(callee, UserFunction):
-                if callee.definition.body is None:
-                    self._add(
-                        f"'{callee.name}' is an externalFunction, and Java is not supported", node.position
-                    )
-                elif callee not in self._functions:
-                    self._functions.append(callee)
+            if is_own and isinstance(callee, UserFunction) and callee not in self._functions:
+                self._functions.append(callee)
 
 
 def _statement_mistakes(statement: Statement, inference: Inference) -> Iterator[tuple[str, Position]]:

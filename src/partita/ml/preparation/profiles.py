@@ -150,9 +150,10 @@ def _profile(given: Any) -> Profile:
     tally, forms = _tally(column), {}
     has_codes = pc.any(pc.match_substring_regex(tally.values, _CODE)).as_py()
     is_typed = pa.types.is_timestamp(given.type) or pa.types.is_date(given.type)
+    first = tally.values[: 4 * _MOST_STRAYS]
     for form in [ISO] if is_typed else DATE_FORMS if has_codes else FORMS:
-        if np.isnan(doubles(tally.values[: 4 * _MOST_STRAYS], form)).sum() <= _MOST_STRAYS:
-            values = doubles(tally.values, form)
+        if np.isnan(values := doubles(first, form)).sum() <= _MOST_STRAYS:
+            values = values if len(first) == len(tally.values) else doubles(tally.values, form)
             fits = np.isfinite(values)
             forms[form] = _parsed(values[fits], tally.take(np.flatnonzero(~fits)))
     return Profile(len(column), tally, forms).bounded()

@@ -66,6 +66,9 @@ def _days(order: str, text: Any) -> Dense:
         text, "^" + "[-/.]".join(_PARTS[part] for part in order.split("-")) + _TIME + "$"
     )
 
+    if found.null_count == len(found):
+        return np.full(len(text), np.nan) if order == ISO else _days(ISO, text)
+
     def field(name: str) -> Any:
         return pc.utf8_lpad(pc.struct_field(found, name).fill_null(""), 1, "0")
 
@@ -78,7 +81,7 @@ def _days(order: str, text: Any) -> Dense:
     dates = months.astype("M8[D]") + (day - 1)
     is_real = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months)
     days = np.where(is_real, dates.astype(np.int64) + (hour * 3600 + minute * 60 + second) / 86400, np.nan)
-    return days if order == ISO else np.where(np.isnan(days), _days(ISO, text), days)
+    return days if order == ISO or is_real.all() else np.where(np.isnan(days), _days(ISO, text), days)
 
 
 # Of those that fit equally well, the first is taken.
