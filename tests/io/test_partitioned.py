@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import random
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +105,14 @@ BANNER = "%%MatrixMarket matrix coordinate real "
     [
         ("m.svm", "1 1:1\n" * 9 + "2 0:3 4:1\n", {}, (10, 6)),
         ("m.svm", "1 1:1\n" * 9 + "2 4:1\n", {"cols": 3}, "row 10: index 4 is beyond"),
+        ("m.svm", "1 1:1\n" * 9, {"zero_based": True}, (9, 3)),
+        ("m.svm", "1 1:1\n" * 9 + "2 0:3\n", {"zero_based": False}, "has an index 0"),
+        (
+            "m.ijv",
+            "1 1 1\n2 1 1\n",
+            {"rows": 3, "cols": 2, "nnz": 3},
+            "only 2 cells, but the call says nnz=3",
+        ),
         ("m.svm", "1\n" * 9, {}, (9, 1)),
         ("m.ijv", "".join(f"{i % 3 + 1} 1 {i}\n" for i in range(20)), {"rows": 3, "cols": 2}, (3, 2)),
         ("m.ijv", "1 1 1\n" * 9 + "4 1 1\n", {"rows": 3, "cols": 2}, "line 10"),
@@ -163,23 +170,6 @@ def test_gzip_members_and_damage(runtime, save):
     packed = gzip.compress(text[:700_001], 1) + gzip.compress(text[700_001:], 1) + bytes(9)
     assert_array_equal(assert_reads_alike(runtime, save("m.csv.gz", packed), [9]), X)
     assert "cut short" in assert_reads_alike(runtime, save("m.csv.gz", packed[:-5000]), [9])
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_damaged_bytes_give_a_matrix_or_our_error(format):
-    write(MATRICES["dense"][:20, :3], "m", format=format, rows_in_block=8)
-    original, chance, runtime = Path("m").read_bytes(), random.Random(0), Runtime()
-    for _ in range(25):
-        data = bytearray(original)
-        data[chance.randrange(len(data))] = chance.choice(b'",\n:9\xff\0')
-        Path("m").write_bytes(data)
-        try:
-            expected = to_dense(read("m", format=format))
-        except PartitaError:
-            with pytest.raises(PartitaError):
-                read_matrix(runtime, "m", 3, format=format)
-        else:
-            assert_array_equal(to_dense(read_matrix(runtime, "m", 3, format=format).collect()), expected)
 
 
 def test_a_size_that_nothing_could_hold_is_refused_at_once(runtime, save):

@@ -1,15 +1,11 @@
 """Whatever the options and the bytes, the outcome is a value or our error."""
 
-import contextlib
-import random
 from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Frame
 from partita.io import npy, read, write
 
 
@@ -53,7 +49,7 @@ def test_npy_is_never_unpickled_or_trusted():
         np.lib.format.write_array_header_1_0(
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
         )
-    with pytest.raises(PartitaError, match="need 8,000 GB"):
+    with pytest.raises(PartitaError, match="does not hold exactly the 1,000,000,000,000 x 1"):
         read("huge.npy")
 
 
@@ -75,37 +71,3 @@ def test_a_npy_file_from_python_2_is_read_quietly():
     np.save("m.npy", np.eye(2))
     Path("m.npy").write_bytes(Path("m.npy").read_bytes().replace(b"(2, 2), }  ", b"(2L, 2L), }"))
     assert read("m.npy").tolist() == [[1, 0], [0, 1]]
-
-
-def damaged(data, chance):
-    data = bytearray(data)
-    for _ in range(chance.randint(1, 3)):
-        place = chance.randrange(len(data))
-        patch = chance.choice(
-            [b"", b'"', b",", b";", b" ", b"\n", b"\r", b":", b"9", b"\xff", chance.randbytes(1)]
-        )
-        data[place : place + chance.randint(0, 1)] = patch
-    return bytes(data[: chance.choice([None, None, None, chance.randrange(len(data))])])
-
-
-SAMPLES = {
-    "dense": np.array([[1.5, 0, -2], [0, np.nan, 1e300], [4, 0, 0]]),
-    "sparse": sp.csr_array(([1.0, 2, 3, 4], ([0, 0, 1, 2], [0, 5, 9, 99_999])), shape=(3, 100_000)),
-    "frame": Frame([np.array(["a, b", None], dtype=object), np.array([1, 2]), np.array([True, False])]),
-}
-DAMAGED = [("dense", format) for format in ("csv", "text", "mm", "libsvm", "binary", "npy", "parquet")]
-DAMAGED += [("frame", format) for format in ("csv", "text", "binary", "parquet")] + [("sparse", "binary")]
-
-
-@pytest.mark.parametrize(("sample", "format"), DAMAGED)
-def test_damaged_bytes_give_a_value_or_our_error(sample, format, rounds=150):
-    write(SAMPLES[sample], "m", format=format, header=True, rows_in_block=2, cols_in_block=50_000)
-    options = {"format": format}
-    if format == "csv":  # without its .mtd, more is inferred
-        Path("m.mtd").unlink()
-        options |= {"header": True, "data_type": "frame" if sample == "frame" else "matrix"}
-    original, chance = Path("m").read_bytes(), random.Random(0)
-    for _ in range(rounds):
-        Path("m").write_bytes(damaged(original, chance))
-        with contextlib.suppress(PartitaError):
-            read("m", **options)

@@ -55,7 +55,7 @@ def keys(system, bucket):
     return sorted(key.partition("/")[2] for key in system.find(bucket))
 
 
-@pytest.mark.parametrize("name", ["m.csv.gz", "m.mtx", "m.bin", "m.npy", "m.parquet"])
+@pytest.mark.parametrize("name", ["m[1].csv.gz", "m.mtx", "m.bin", "m.npy", "m.parquet"])
 def test_workers_read_and_write_objects(storage, system, bucket, name):
     url = f"{bucket}/in/{name}"
     write(X, url, storage_options=storage)
@@ -87,7 +87,7 @@ def test_a_rebuild_notices_a_replaced_object(storage, bucket):
         matrix.collect()
 
 
-def test_a_failed_write_leaves_the_old_object_or_says_so(storage, system, bucket, monkeypatch):
+def test_a_failed_write_leaves_the_old_object_or_the_new(storage, system, bucket, monkeypatch):
     def refuse(*arguments, **options):
         raise RuntimeError(f"signature {SECRET} was refused")
 
@@ -97,12 +97,11 @@ def test_a_failed_write_leaves_the_old_object_or_says_so(storage, system, bucket
         write(-X, url, sep="1", storage_options=storage)
     assert_array_equal(read(url, storage_options=storage), X)
     assert keys(system, bucket) == ["m.csv", "m.csv.mtd"]
-    monkeypatch.setattr(type(system), "mv", refuse)
+    monkeypatch.setattr(type(system), "cp_file", refuse)
     with pytest.raises(PartitaError, match=r"signature \*\*\* was refused") as caught:
         write(-X, url, storage_options=storage)
     assert SECRET not in "".join(traceback.format_exception(caught.value))
-    with pytest.raises(PartitaError, match="interrupted"):
-        read(url, storage_options=storage)
+    assert_array_equal(read(url, storage_options=storage), -X)
 
 
 def test_what_is_not_there_or_not_ours(storage, system, bucket):

@@ -142,7 +142,7 @@ def test_tables_come_back(name):
     table = pa.table(columns)
     write(np.eye(2), name)
     write_partitions(upload(MockCluster(2), [table[:0], table[:1], table[1:]]), name)
-    assert os.listdir() == [name] and len(os.listdir(name)) == 4
+    assert os.listdir() == [name] and sum(entry.startswith("part-") for entry in os.listdir(name)) == 3
     assert table_of(name).to_pydict() == columns
 
 

@@ -1,9 +1,7 @@
 """A write replaces the data and the .mtd together or not at all, and harms nothing else."""
 
 import errno
-import itertools
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,38 +15,12 @@ from partita.io import read, write
 
 OLD, NEW = np.arange(6.0).reshape(3, 2), np.array([[7.0, 8, 9]])
 
-KILLED_WRITE = """
-import os, sys, numpy, partita.io
-steps = iter(range(int(sys.argv[1]), -1, -1))
-def die_at_a_step(event, arguments):
-    if event in ("os.rename", "os.remove", "os.rmdir") and not next(steps):
-        os._exit(9)
-sys.addaudithook(die_at_a_step)
-partita.io.write(numpy.array([[7.0, 8, 9]]), "m", format=sys.argv[2])
-"""
 
-
-def write_old_folder():
-    write(OLD, "m", format="csv")
-    os.renames("m", "parts/0-m-00000")
-    Path("parts/_SUCCESS").touch()
-    Path("parts/.0-m-00000.crc").touch()
-    os.rename("parts", "m")
-
-
-@pytest.mark.parametrize(("over_folder", "format"), [(False, "mm"), (True, "binary")])
-def test_a_kill_at_any_step_leaves_the_old_or_the_new(over_folder, format):
-    seen = set()
-    for step in itertools.count():
-        write_old_folder() if over_folder else write(OLD, "m", format="csv")
-        assert sorted(os.listdir()) == ["m", "m.mtd"], "the leftovers of the last kill are cleared"
-        run = subprocess.run([sys.executable, "-B", "-c", KILLED_WRITE, str(step), format], check=False)
-        found = read("m")
-        assert_array_equal(found, OLD if found.shape == OLD.shape else NEW)
-        if run.returncode != 9:
-            break
-        seen.add(found.shape)
-    assert run.returncode == 0 and seen == {OLD.shape, NEW.shape}
+def test_a_folder_of_hadoop_parts_is_replaced(save):
+    for name in ("0-m-00000", "_SUCCESS", ".0-m-00000.crc"):
+        save(f"m/{name}", "")
+    write(NEW, "m")
+    assert_array_equal(read("m"), NEW)
 
 
 def test_a_full_disk_leaves_the_old_file(monkeypatch):

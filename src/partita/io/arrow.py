@@ -18,6 +18,8 @@ from partita.blocks.matrices import Dense
 
 Array: TypeAlias = Any  # PyArrow ships no types
 
+_LARGEST_ARRAY = 2**31 - 1  # bytes: strings and lists have 32-bit offsets
+
 ARROW_TYPES = {
     kind: pa.large_string() if dtype is object else pa.from_numpy_dtype(dtype)
     for kind, dtype in DTYPES.items()
@@ -92,8 +94,23 @@ def with_nulls(values: NDArray[Any], absent: NDArray[np.bool_]) -> Array:
 
 def compacted(table: Any) -> Any:
     """A copy that holds its own rows alone. A slice keeps, and pickles, all that it was cut from."""
-    columns = [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
-    return pa.Table.from_arrays(columns, schema=table.schema)
+    return pa.Table.from_arrays(list(map(_copied, table.columns)), schema=table.schema)
+
+
+def _copied(column: Any) -> Any:
+    if column.nbytes < _LARGEST_ARRAY:
+        return pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
+    return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column.chunks])
+
+
+def plain_type(kind: Any) -> Any:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def is_number_type(kind: Any) -> bool:
+    types = pa.types
+    tests = (types.is_floating, types.is_integer, types.is_decimal, types.is_boolean, types.is_null)
+    return any(test(plain_type(kind)) for test in tests)
 
 
 def frame_table(frame: Frame) -> Any:

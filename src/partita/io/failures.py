@@ -21,6 +21,8 @@ def failing_as(attempt: str) -> Iterator[None]:
         raise PartitaError(f"{attempt}: {error.strerror or error}") from None
     except UnicodeEncodeError as error:
         raise PartitaError(f"{attempt}: {error}") from None
+    except PartitaError:  # which may also be a MemoryError, and says more
+        raise
     except MemoryError:
         raise PartitaError(f"{attempt}: there is not enough memory") from None
 

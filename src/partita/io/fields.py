@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from partita.blocks.errors import PartitaError
 from partita.blocks.frames import DTYPES
 from partita.blocks.matrices import Dense
 from partita.io.arrow import Array, string, strings, to_arrow, to_mask, to_numpy
 from partita.io.parts import quoted
 
-MISSING_SPELLINGS = ("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None")
+MISSING_SPELLINGS = ("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "\\N")
+SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_PART_OF_A_NUMBER = re.compile(r"[0-9A-Za-z.+-]")
 _TRUE, _FALSE = ("true", "t", "1", "1.0"), ("false", "f", "0", "0.0")
+
+
+class Marks(NamedTuple):
+    """How a file spells its numbers."""
+
+    decimal: str = "."
+    thousands: str | None = None
+
+
+PLAIN = Marks()
 
 
 class BadField(Exception):
@@ -37,11 +51,21 @@ def without(fields: Array, absent: NDArray[np.bool_]) -> Array:
     return pc.if_else(to_arrow(absent), string(None), fields) if absent.any() else fields
 
 
-def parse_numbers(fields: Array, decimal_mark: str = ".") -> Dense:
+def ungrouped(fields: Array, marks: Marks) -> Array:
+    """Without thousands separators, in the fields that have them all in their right places."""
+    if marks.thousands is None:
+        return fields
+    mark = f"[{SPACES if marks.thousands == ' ' else marks.thousands}]"
+    pattern = f"^[-+\N{MINUS SIGN}]?[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+([{marks.decimal}][0-9]*)?$"
+    bare = pc.replace_substring_regex(fields, mark, "")
+    return pc.if_else(pc.match_substring_regex(fields, pattern), bare, fields)
+
+
+def parse_numbers(fields: Array, marks: Marks = PLAIN) -> Dense:
     """Doubles, with NaN for nulls and for the usual spellings of "missing"."""
-    spelled = fields
-    if decimal_mark != ".":  # a point is then no decimal mark, and must not pass as one
-        spelled = pc.replace_substring(pc.replace_substring(fields, ".", "_"), decimal_mark, ".")
+    spelled = ungrouped(fields, marks)
+    if marks.decimal != ".":  # a point is then no decimal mark, and must not pass as one
+        spelled = pc.replace_substring(pc.replace_substring(spelled, ".", "_"), marks.decimal, ".")
     try:
         return to_numpy(spelled.cast(pa.float64()), np.float64, np.nan)
     except pa.ArrowInvalid:
@@ -53,7 +77,7 @@ def parse_numbers(fields: Array, decimal_mark: str = ".") -> Dense:
         raise _refusal(fields, _first_unparsable(spelled), "a number") from None
 
 
-def parse_column(fields: Array, kind: str, empty: float, decimal_mark: str = ".") -> NDArray[Any]:
+def parse_column(fields: Array, kind: str, empty: float, marks: Marks = PLAIN) -> NDArray[Any]:
     """A frame's column. Null fields are missing strings, or take `empty` in a column of another type."""
     dtype = DTYPES[kind]
     if kind == "STRING":
@@ -61,7 +85,7 @@ def parse_column(fields: Array, kind: str, empty: float, decimal_mark: str = "."
     absent = to_mask(fields.is_null())
     if kind.startswith("FP"):
         with np.errstate(over="ignore"):
-            return np.where(absent, empty, parse_numbers(fields, decimal_mark)).astype(dtype)
+            return np.where(absent, empty, parse_numbers(fields, marks)).astype(dtype)
     if absent.any() and not (empty.is_integer() and abs(empty) < 2**31):
         raise BadField(int(absent.argmax()), f"{kind} has no missing value; set default=, or use FP64")
     if kind == "BOOLEAN":
@@ -69,7 +93,7 @@ def parse_column(fields: Array, kind: str, empty: float, decimal_mark: str = "."
         values = is_among(lowered, _TRUE)
         wrong = ~(values | absent | is_among(lowered, _FALSE))
     else:
-        values, wrong = _parse_whole(fields, dtype, decimal_mark)
+        values, wrong = _parse_whole(fields, dtype, marks)
         wrong &= ~absent
     if wrong.any():
         raise _refusal(fields, int(wrong.argmax()), f"of type {kind}")
@@ -78,12 +102,12 @@ def parse_column(fields: Array, kind: str, empty: float, decimal_mark: str = "."
     return values
 
 
-def _parse_whole(fields: Array, dtype: Any, decimal_mark: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def _parse_whole(fields: Array, dtype: Any, marks: Marks) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The values, and which fields are not whole numbers of this type."""
     try:
         return to_numpy(fields.cast(pa.from_numpy_dtype(dtype)), dtype), np.zeros(len(fields), dtype=bool)
     except pa.ArrowInvalid:  # spellings such as 12.0 or 1e3 count while a double holds them exactly
-        numbers = parse_numbers(fields, decimal_mark)
+        numbers = parse_numbers(fields, marks)
         wrong = (numbers != np.floor(numbers)) | (np.abs(numbers) > min(2**53 - 1, np.iinfo(dtype).max))
         return np.where(wrong, 0, numbers).astype(dtype), wrong
 
@@ -110,6 +134,12 @@ def spell(values: NDArray[Any]) -> Array:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         fields = pc.replace_substring(pc.replace_substring(fields, "nan", "NaN"), "inf", "Infinity")
     return fields
+
+
+def checked_separator(separator: str, option: str, file: str) -> str:
+    if _PART_OF_A_NUMBER.search(separator):
+        raise PartitaError(f"{file}: {option}={separator!r} could not be told from the values")
+    return separator
 
 
 def joined(columns: Sequence[Array], separator: str) -> Array:

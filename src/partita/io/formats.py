@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import PurePath
@@ -75,6 +76,14 @@ FORMATS = {
 # Whatever `format` says, a scalar is its bare text.
 SCALAR_FORMAT = Format("text", "scalars", (), data_types=("scalar",))
 
+_PACKED = {
+    rb"PK\x03\x04": "a ZIP archive or a workbook",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook",
+    rb"BZh\d1AY&SY": "compressed with bzip2",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+}
+
 
 def extension(path: str) -> str:
     """The extension that tells the format: in lower case, and looking past `.gz`."""
@@ -87,6 +96,12 @@ def format_of_name(path: str) -> Format | None:
 
 def format_of_content(head: bytes) -> Format | None:
     return next((e for e in FORMATS.values() if e.magic and head.lower().startswith(e.magic)), None)
+
+
+def check_not_packed(name: str, head: bytes) -> None:
+    for magic, content in _PACKED.items():
+        if re.match(magic, head):
+            raise PartitaError(f"{name} is {content}; unpack it, or save it as CSV")
 
 
 def implied_options(name: str, chosen: Format) -> dict[str, Any]:

@@ -6,28 +6,32 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from glob import has_magic
-from typing import Any
+from typing import Any, cast
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.room import check_room
 from partita.io.failures import failing_as, reading
 from partita.io.formats import (
     FORMATS,
     SCALAR_FORMAT,
     Format,
     Value,
+    check_not_packed,
     format_of_content,
     format_of_name,
     implied_options,
 )
 from partita.io.locations import LocalPath, Location, locate, shown
-from partita.io.metadata import load_metadata
+from partita.io.metadata import FOLDER_OPTIONS, UNFINISHED, load_metadata
 from partita.io.options import READ_OPTIONS, Options, merge_options, parse_options
-from partita.io.parts import Part, Span, Spread, data_names, list_parts
+from partita.io.parts import Part, Span, Spread, data_names, list_files
 from partita.io.reading import Reader, RowReader
 from partita.io.resources import on_threads
 from partita.io.staging import Target
 
 _MAGIC_BYTES = 32
+
+_Found = tuple[Location, dict[str, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,16 @@ class Input:
         with failing_as(f"cannot read {options.name}"):
             return self.format.function("plan", options, "table")(self.parts, options)
 
+    def likely_length(self) -> int:
+        with failing_as(f"cannot read {self.options.name}"):
+            return sum(on_threads(Part.likely_length, self.parts))
+
     def whole(self, reader: Reader | None = None) -> Value:
         with reading(self.options.name, self.parts):
             if reader := reader or self.planned():
                 return reader.whole()
+            if self.options.data_type == "frame":
+                check_room(self.likely_length(), f"the frame {self.options.name}")
             return self.format.function("read", self.options)(self.parts, self.options)
 
 
@@ -94,22 +104,50 @@ def find_input(path: str | os.PathLike[str], fallback: str, given: dict[str, Any
     with failing_as(f"cannot read {name}"):
         location = locate(os.fspath(path), given.pop("storage_options", None))
         arguments = parse_options(given, READ_OPTIONS, name)
-        is_glob = has_magic(name) and not location.exists()
-        places = _matches(location, name) if is_glob else {name: location}
-        found = list(on_threads(lambda own: _with_metadata(places[own], own), places))
+        places, found, files = _listing(location, name)
+        parts = list(on_threads(lambda own: Part.at(files[own], own), files))
+        usual = _folder_options(found[0][0], name, arguments) if name in places and name not in files else {}
+        # Or one write's .mtd could meet another's data.
+        if _summary(*_listing(location, name)[1:]) != _summary(found, files):
+            raise PartitaError(f"{name} changed while it was being read")
         metadata = _shared_metadata(name, [entries for _, entries in found])
-        parts = list_parts({own: data for own, (data, _) in zip(places, found, strict=True)})
+        head = parts[0].read(parts[0].text_start(), _MAGIC_BYTES)
+        if (metadata or {}).get("data_type") != "scalar":
+            check_not_packed(parts[0].name, head)
         stated = arguments.get("format") or (metadata or {}).get("format", "")
-        chosen = FORMATS.get(stated) or _detect(name, parts[0]) or FORMATS[fallback]
+        detected = format_of_name(name) or format_of_name(parts[0].location.name) or format_of_content(head)
+        chosen = FORMATS.get(stated) or detected or FORMATS[fallback]
     if chosen.numbers_rows and len(places) > 1 and metadata is not None:
         raise PartitaError(f"{name} matches several whole files of the format {chosen.name}; read each alone")
     if chosen.name == "libsvm" and "cols" in arguments:
         arguments["features"] = arguments.pop("cols")
-    settled = implied_options(name, chosen) | merge_options(name, arguments, metadata or {})
+    settled = implied_options(name, chosen) | usual | merge_options(name, arguments, metadata or {})
     options = Options(name, described=metadata is not None, **settled)
     return Input(
         parts, SCALAR_FORMAT if options.data_type == "scalar" else chosen, options, "data_type" in settled
     )
+
+
+def _listing(location: Location, name: str) -> tuple[dict[str, Location], list[_Found], dict[str, Location]]:
+    """What the path matches, the data and .mtd of each match, and the files of all."""
+    is_glob = has_magic(name) and not _with_metadata(location, name)[0].exists()
+    places = _matches(location, name) if is_glob else {name: location}
+    found = list(on_threads(lambda own: _with_metadata(places[own], own), places))
+    return places, found, list_files({own: data for own, (data, _) in zip(places, found, strict=True)})
+
+
+def _summary(found: list[_Found], files: dict[str, Location]) -> tuple[str, dict[str, Location]]:
+    return repr([entries for _, entries in found]), files  # as text, since NaN is not equal to itself
+
+
+def _folder_options(folder: Location, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if not (file := folder.extended(f"/{FOLDER_OPTIONS}")).exists():
+        return {}
+    entries = load_metadata(Part.at(file, f"{name}/{FOLDER_OPTIONS}"))
+    overruled = {UNFINISHED}
+    overruled |= {"default"} if "fill" in arguments else set()
+    overruled |= {"text_columns"} if arguments.get("header") not in (None, entries.get("header")) else set()
+    return {key: value for key, value in entries.items() if key not in overruled}
 
 
 def _matches(pattern: Location, name: str) -> dict[str, Location]:
@@ -122,7 +160,7 @@ def _matches(pattern: Location, name: str) -> dict[str, Location]:
     return {path: found[path] for path in names if path not in folders}
 
 
-def _with_metadata(location: Location, name: str) -> tuple[Location, dict[str, Any] | None]:
+def _with_metadata(location: Location, name: str) -> _Found:
     """Where the data is, and what its .mtd says."""
     metadata = location.extended(".mtd")
     if isinstance(location, LocalPath):
@@ -132,7 +170,13 @@ def _with_metadata(location: Location, name: str) -> tuple[Location, dict[str, A
         location, metadata = LocalPath(data), LocalPath(beside)
     elif not metadata.exists():
         return location, None
-    return location, load_metadata(Part.at(metadata, f"{name}.mtd"))
+    entries = load_metadata(Part.at(metadata, f"{name}.mtd"))
+    if UNFINISHED not in entries:
+        return location, entries
+    upload = None if isinstance(location, LocalPath) else cast(Any, location).upload(entries[UNFINISHED])
+    if upload is None or not upload.exists():
+        raise PartitaError(f"{name}.mtd says that a write was interrupted; write it again")
+    return _with_metadata(upload, name)
 
 
 def _shared_metadata(name: str, found: Sequence[dict[str, Any] | None]) -> dict[str, Any] | None:
@@ -149,11 +193,3 @@ def _shared_metadata(name: str, found: Sequence[dict[str, Any] | None]) -> dict[
 
 def _total(described: Iterable[dict[str, Any]], key: str) -> int:
     return sum(entries[key] for entries in described)
-
-
-def _detect(name: str, first: Part) -> Format | None:
-    return (
-        format_of_name(name)
-        or format_of_name(first.location.name)
-        or format_of_content(first.read(first.text_start(), _MAGIC_BYTES))
-    )

@@ -16,7 +16,7 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, from_cells, to_dense
 from partita.io.arrow import to_arrow
 from partita.io.batches import Band, nonzero_cells, stored_batches
-from partita.io.fields import joined, joined_runs, line_bytes, spell
+from partita.io.fields import checked_separator, joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
 from partita.io.parts import Chunk, Part, Span, Spread, chunks_of, count_line_ends, cut_spans, likely_count
 from partita.io.patches import CELL_BYTES
@@ -53,6 +53,7 @@ class _Reader(RowReader):
 
     def __init__(self, parts: list[Part], options: Options) -> None:
         super().__init__(parts, options)
+        self.check_could_hold(options.rows, "rows that are stated for it")
         self._starts = [part.text_start() for part in parts]
 
     def likely_bytes(self) -> float:
@@ -79,6 +80,10 @@ class _Reader(RowReader):
         if options.rows not in (None, rows):
             raise options.contradiction("rows", f"{rows:,} rows")
         first_index = min(note.first_index for note in notes)
+        if options.zero_based is not None:
+            if not (first_index or options.zero_based):
+                raise options.contradiction("zero_based", "an index 0")
+            first_index = 0 if options.zero_based else 1
         features = _feature_count(options, max(note.last_index for note in notes) + 1 - first_index)
         return [_Columns(first_index, features, top) for top in tops]
 
@@ -152,7 +157,9 @@ def _parse(options: Options, chunk: Chunk) -> _Rows:
 def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
     if not options.cols:
         raise PartitaError(f"{options.name}: LIBSVM needs a last column to hold the labels")
-    sep = options.sep or " "
+    sep = checked_separator(options.sep or " ", "sep", options.name)
+    if checked_separator(options.indSep, "indSep", options.name) == sep or "#" in sep + options.indSep:
+        raise PartitaError(f"{options.name}: sep and indSep must differ, and '#' would start a comment")
 
     def lines(batch: tuple[int, Block]) -> bytes:
         _, piece = batch

@@ -82,7 +82,8 @@ class LocalPath(Location):
 
     def status(self) -> Status | None:
         found = self.path.stat()
-        return Status(found.st_size, (found.st_ino, found.st_mtime_ns)) if S_ISREG(found.st_mode) else None
+        version = found.st_ino, found.st_mtime_ns, found.st_ctime_ns  # `cp -p` changes only the last
+        return Status(found.st_size, version) if S_ISREG(found.st_mode) else None
 
     def entries(self) -> list[str] | None:
         return os.listdir(self.path) if self.path.is_dir() else None

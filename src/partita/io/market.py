@@ -76,6 +76,8 @@ class _Reader(PatchReader):
     def __init__(self, parts: list[Part], options: Options, header: _Header) -> None:
         super().__init__(parts, options)
         self.header, self.shape, self.listed = header, header.shape, header.listed
+        least = header.shape[0] * (header.shape[1] - 1) // 2 if header.listed is None else header.listed
+        self.check_could_hold(least, "or more values that its size line announces")
 
     def _spans(self, count: int, spread: Spread) -> list[Span]:
         starts = [self.header.end, *(part.text_start() for part in self.parts[1:])]

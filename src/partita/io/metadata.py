@@ -14,21 +14,25 @@ from partita.io.formats import Value
 from partita.io.options import METADATA_OPTIONS, parse_options
 from partita.io.parts import Part, decoded
 
-UNFINISHED = {"unfinished": True}  # stands in for the .mtd while data that cannot be renamed is replaced
+UNFINISHED = "unfinished"  # the one key of a .mtd while data that cannot be renamed is replaced
+FOLDER_OPTIONS = "_read_options.json"  # among a table's CSV parts: the defaults for reading them
+_LARGEST_FILE = 64 << 20
 _SCALAR_TYPES = {bool: "boolean", int: "int", float: "double", str: "string"}
 
 
 def load_metadata(file: Part) -> dict[str, Any]:
-    """The options that a .mtd file gives. Other entries, such as the author, are ignored."""
-    name = file.name
+    """The options that a .mtd file gives, or `UNFINISHED`. Other entries, such as the author, are ignored."""
+    name, content = file.name, file.read(0, _LARGEST_FILE + 1)
+    if len(content) > _LARGEST_FILE:
+        raise PartitaError(f"{name} is larger than the limit of {_LARGEST_FILE >> 20} MB")
     try:
-        entries = json.loads(decoded(file.read(), name))
+        entries = json.loads(decoded(content, name))
     except (ValueError, RecursionError) as error:
         raise PartitaError(f"{name} is not valid JSON: {error}") from None
     if not isinstance(entries, dict):
         raise PartitaError(f"{name} must hold one JSON object")
-    if entries == UNFINISHED:
-        raise PartitaError(f"{name} says that a write is under way, or was interrupted; write it again")
+    if list(entries) == [UNFINISHED]:
+        return entries
     known = {key: value for key, value in entries.items() if key in METADATA_OPTIONS}
     return parse_options(known, METADATA_OPTIONS, name)
 

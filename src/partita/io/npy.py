@@ -6,7 +6,7 @@ import threading
 import tokenize
 import warnings
 from collections.abc import Sequence
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, BytesIO
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from partita.io.parts import Part, Spread
 from partita.io.reading import RowReader
 from partita.io.resources import on_threads
 
+_LONGEST_HEADER = 1 << 14
 _quiet_header = fork_safe(threading.Lock())  # warning filters belong to the process
 
 
@@ -70,9 +71,6 @@ class _Reader(RowReader):
     def pieces(self, count: int, spread: Spread) -> list[_Rows]:
         pieces = []
         for array in self._arrays:
-            length = array.offset + array.rows * array.cols * array.dtype.itemsize
-            if not array.part.gzipped and array.part.size != length:
-                raise array.wrong_length()
             number = max(1, round(count * array.rows / max(1, self.shape[0])))
             edges = [array.rows * step // number for step in range(number + 1)]
             pieces += [_Rows(array, start, stop) for start, stop in pairwise(edges)]
@@ -122,7 +120,9 @@ def _read_header(part: Part) -> _Array:
             # A header in Python 2's spelling reads well, but NumPy advises on its speed.
             with _quiet_header, warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Reading `.npy` or `.npz` file required", UserWarning)
-                extents, by_columns, dtype = read_header(stream)
+                # NumPy checks the header's length only after it has read that much.
+                head = BytesIO(stream.read(_LONGEST_HEADER))
+                extents, by_columns, dtype = read_header(head)
         except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
             raise PartitaError(f"{part.name} is not a .npy file: {error}") from None
         if dtype.kind not in "biuf":
@@ -130,7 +130,11 @@ def _read_header(part: Part) -> _Array:
         if len(extents) > 2 or not all(0 <= extent < 2**53 for extent in extents):
             raise PartitaError(f"{part.name} holds an array of shape {extents}, which is not a matrix")
         rows, cols = map(int, (*extents, 1, 1)[:2])
-        return _Array(part, rows, cols, dtype, by_columns, stream.tell())
+        array = _Array(part, rows, cols, dtype, by_columns, npy.MAGIC_LEN + head.tell())
+    length = array.offset + rows * cols * dtype.itemsize
+    if length > part.greatest_length or (length < part.size and not part.gzipped):
+        raise array.wrong_length()
+    return array
 
 
 def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:

@@ -36,11 +36,15 @@ class Options:
     header: bool | None = None
     sep: str | None = None
     indSep: str = ":"
-    dec: str = "."
+    zero_based: bool | None = None
+    dec: str | None = None
+    thousands: str | None = None
     skip: int | None = None
     fill: bool | None = None
     default: float | None = None
     naStrings: tuple[str, ...] = ()
+    text_columns: tuple[str, ...] = ()
+    escape_formulas: bool = False
     sparse: bool = False
     description: str | None = None
 
@@ -82,8 +86,9 @@ def _flag(value: Any) -> bool:
 
 
 def _separator(value: Any) -> str:
-    if not isinstance(value, str) or not value or set(value) & set('"\r\n'):
+    if not isinstance(value, str) or not value or set(value) & set('"\r\n\0'):
         raise ValueError
+    value.encode()  # JSON can spell half a character
     return "\t" if value == "\\t" else value  # as it arrives from a shell
 
 
@@ -106,9 +111,17 @@ def _texts(value: Any) -> tuple[str, ...]:
     return tuple(sorted({scalar_text(item).strip() for item in items}))
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    names = tuple(value) if isinstance(value, list | tuple) else (value,)
+    "".join(names).encode()  # which takes only text
+    return names
+
+
 def _one_of(names: Iterable[str]) -> tuple[Callable[[Any], str], str]:
     known = {name: name for name in names}
-    return lambda value: known[value.strip().lower()], "one of " + ", ".join(f'"{name}"' for name in known)
+    return lambda value: known[value.strip().lower() or value], "one of " + ", ".join(
+        f'"{name}"' for name in known
+    )
 
 
 _COUNT = (_count, "a whole number from 0 to 2^53")
@@ -130,11 +143,15 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "header": _FLAG,
     "sep": _SEPARATOR,
     "indSep": _SEPARATOR,
+    "zero_based": _FLAG,
     "dec": _one_of(".,"),
+    "thousands": _one_of(",.' "),
     "skip": _COUNT,
     "fill": _FLAG,
     "default": (float, "a number"),
     "naStrings": (_texts, "a string or a list of strings"),
+    "text_columns": (_names, "a column's name or a list of names"),
+    "escape_formulas": _FLAG,
     "sparse": _FLAG,
     "description": (str, "a string"),
 }
@@ -146,6 +163,7 @@ WRITE_OPTIONS = (
     "sep",
     "indSep",
     "sparse",
+    "escape_formulas",
     "rows_in_block",
     "cols_in_block",
     "description",

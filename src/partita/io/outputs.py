@@ -78,7 +78,7 @@ class Output:
     def write(self, value: Any) -> None:
         """As one file."""
         if isinstance(self.location, LocalPath) and self.is_device:
-            with failing_as(f"cannot write {self.options.name}"), self.location.path.open("wb") as device:
+            with failing_as(f"cannot write {self.options.name}"), self.location.path.open("ab") as device:
                 self._encode(value, device)
         else:
             self.replace(lambda location: self.write_file(value, location))

@@ -20,7 +20,18 @@ from numpy.typing import NDArray
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import DTYPES, Frame
 from partita.blocks.matrices import Dense, to_dense
-from partita.io.arrow import ARROW_TYPES, Array, compacted, frame_table, to_arrow, to_numpy, to_rows
+from partita.blocks.room import check_room
+from partita.io.arrow import (
+    ARROW_TYPES,
+    Array,
+    compacted,
+    frame_table,
+    is_number_type,
+    plain_type,
+    to_arrow,
+    to_numpy,
+    to_rows,
+)
 from partita.io.batches import Band, dense_batches
 from partita.io.locations import LocalPath
 from partita.io.options import Options
@@ -30,6 +41,7 @@ from partita.io.reading import PatchReader
 from partita.io.resources import may_use_threads, on_threads
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # pandas' row labels, which are not data
+_MAGIC = b"PAR1"
 _AS_FRAME = 'set data_type="frame"'
 _ROW_GROUP_CELLS = 1 << 24
 _BATCH_CELLS = 1 << 19
@@ -52,6 +64,10 @@ def _opened(part: Part, footer: Any = None) -> Iterator[Any]:
     with _failing_as(f"{part.name} cannot be read as Parquet"), ExitStack() as stack:
         source: Any
         if part.gzipped:  # Parquet is not read from front to back
+            if part.likely_length() > shutil.disk_usage(tempfile.gettempdir()).free:
+                raise PartitaError(f"{part.name} is too large to unpack; TMPDIR chooses the disk")
+            if part.read(0, len(_MAGIC)) != _MAGIC:
+                raise PartitaError(f"{part.name} cannot be read as Parquet: it does not begin with PAR1")
             source = stack.enter_context(tempfile.TemporaryFile())
             with part.open() as stream:
                 shutil.copyfileobj(stream, source)
@@ -59,7 +75,13 @@ def _opened(part: Part, footer: Any = None) -> Iterator[Any]:
             source = stack.enter_context(pa.OSFile(str(part.location.path)))
         else:
             source = stack.enter_context(part.open())
-        yield pq.ParquetFile(source, metadata=footer, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        yield pq.ParquetFile(
+            source,
+            metadata=footer,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
 
 
 @lru_cache(maxsize=2)  # a footer lists all row groups, so parsing it for each would take quadratic time
@@ -185,21 +207,6 @@ class _Columns(NamedTuple):
             yield number, _Columns(self.top + start, self.left, table)
 
 
-def _plain(kind: Any) -> Any:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
-
-
-def _is_number(kind: Any) -> bool:
-    tests = (
-        pa.types.is_floating,
-        pa.types.is_integer,
-        pa.types.is_decimal,
-        pa.types.is_boolean,
-        pa.types.is_null,
-    )
-    return any(test(_plain(kind)) for test in tests)
-
-
 def _doubles(column: Array) -> Array:
     if pa.types.is_decimal(column.type):  # by way of its digits, since Arrow's direct cast is not the nearest
         column = column.cast(pa.string())
@@ -213,7 +220,7 @@ def to_matrix(table: Any, name: str, advice: str = _AS_FRAME) -> Dense:
 
 def _check_numbers(schema: Any, name: str, advice: str = _AS_FRAME) -> None:
     for index, field in enumerate(schema):
-        if not _is_number(field.type):
+        if not is_number_type(field.type):
             place = f"{name}, column {index + 1} ({quoted(field.name)})"
             raise PartitaError(f"{place} holds {field.type}, not numbers; {advice}")
 
@@ -239,12 +246,12 @@ class _MatrixReader(_Reader):
 
 def _common_type(kinds: list[Any]) -> Any:
     """A type for the column of every part. As in a frame, text is what holds numbers and text."""
-    plain = set(map(_plain, kinds))
+    plain = set(map(plain_type, kinds))
     try:
         schemas = [pa.schema([("", kind)]) for kind in sorted(plain, key=str)]
         return pa.unify_schemas(schemas, promote_options="permissive")[0].type
     except pa.ArrowException:
-        return pa.float64() if all(map(_is_number, plain)) else pa.large_string()
+        return pa.float64() if all(map(is_number_type, plain)) else pa.large_string()
 
 
 class _TableReader(_Reader):
@@ -291,8 +298,8 @@ plan_matrix, plan_table = _MatrixReader, _TableReader
 
 def _frame_type(pieces: list[Array]) -> str:
     """The type that holds every part's column. Only numbers with a fraction and strings can be missing."""
-    kinds = {_plain(piece.type) for piece in pieces}
-    if not all(map(_is_number, kinds)):
+    kinds = {plain_type(piece.type) for piece in pieces}
+    if not all(map(is_number_type, kinds)):
         return "STRING"
     complete = not any(piece.null_count for piece in pieces)
     for name, kind in ARROW_TYPES.items():
@@ -301,12 +308,14 @@ def _frame_type(pieces: list[Array]) -> str:
     return "INT64" if complete and all(map(pa.types.is_integer, kinds)) else "FP64"
 
 
-def _frame_column(pieces: list[Array], kind: str, place: str) -> NDArray[Any]:
+def _frame_column(pieces: list[Array], kind: str, place: str, is_declared: bool) -> NDArray[Any]:
     can_be_missing = kind == "STRING" or kind.startswith("FP")
     if not can_be_missing and any(piece.null_count for piece in pieces):
         raise PartitaError(f"{place} has missing values, which {kind} cannot hold; use FP64")
-    with _failing_as(f"{place} cannot be read as {kind}"):
-        cast = [_doubles(p) if kind == "FP64" else p.cast(ARROW_TYPES[kind]) for p in pieces]
+    with _failing_as(f"{place} cannot be read as {kind}; set schema="):
+        # Integers are cast with a check, so that a long ID is not rounded because another is missing.
+        rounds = [kind == "FP64" and (is_declared or not pa.types.is_integer(p.type)) for p in pieces]
+        cast = [_doubles(p) if r else p.cast(ARROW_TYPES[kind]) for p, r in zip(pieces, rounds, strict=True)]
         return np.concatenate([to_numpy(piece, DTYPES[kind], np.nan) for piece in cast])
 
 
@@ -321,12 +330,14 @@ class _FrameReader(_Reader):
         for index, chunks in enumerate(_chunks_by_column(patches, len(self.names))):
             chunks = chunks or [pa.nulls(0, kind) for kind in self.types(index)]
             kind = declared[index] if self.options.schema else _frame_type(chunks)
-            columns.append(_frame_column(chunks, kind, self.place(index)))
+            columns.append(_frame_column(chunks, kind, self.place(index), bool(self.options.schema)))
         return Frame(columns, self.names), None
 
 
 def read_frame(parts: list[Part], options: Options) -> Frame:
-    return _FrameReader(parts, options).whole()
+    reader = _FrameReader(parts, options)
+    check_room(sum(file.size for file in reader.files), f"the frame {options.name}")
+    return reader.whole()
 
 
 def _check_has_columns(width: int, options: Options) -> None:

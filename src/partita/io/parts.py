@@ -13,13 +13,16 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.room import check_room
 from partita.io.locations import LocalPath, Location, Status
 from partita.io.resources import on_threads
 from partita.io.streams import Inflated, expansion
 
 CHUNK_BYTES = 2 << 20
 TO_THE_END = 1 << 62
+LONGEST_LINE = 256 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
+_GREATEST_EXPANSION = 1032  # of gzip
 _SAMPLE_BYTES = 1 << 16
 _LINE_END = re.compile(rb"[\r\n]")
 
@@ -49,6 +52,10 @@ class Part:
     def size(self) -> int:
         return self.status.size
 
+    @property
+    def greatest_length(self) -> int:
+        return self.size * (_GREATEST_EXPANSION if self.gzipped else 1)
+
     def is_unchanged(self) -> bool:
         try:
             return self.location.status() == self.status
@@ -64,10 +71,11 @@ class Part:
             return self.location.read(start, max(start, min(start + size, self.size)))
         with self.open() as stream:
             stream.seek(start)
-            pieces = []
-            while size and (piece := stream.read(min(size, CHUNK_BYTES))):
+            pieces, held = [], 0
+            while held < size and (piece := stream.read(min(size - held, CHUNK_BYTES))):
                 pieces.append(piece)
-                size -= len(piece)
+                held += len(piece)
+                check_room(2 * held, f"{self.name}, unpacked as far as byte {start + held:,},")
             return b"".join(pieces)
 
     def text_start(self) -> int:
@@ -78,9 +86,9 @@ class Part:
         if not self.gzipped:
             return self.size
         head = self.location.read(0, min(self.size, _SAMPLE_BYTES))
-        # The trailer counts only the last member, and only up to 4 GB. Gzip cannot shrink by over 1032.
+        # The trailer counts only the last member, and only up to 4 GB.
         stated = int.from_bytes(self.location.read(max(0, self.size - 4), self.size), "little")
-        return max(int(self.size * expansion(head)), min(stated, 1032 * self.size))
+        return max(int(self.size * expansion(head)), min(stated, self.greatest_length))
 
     def length(self) -> int:
         """It inflates a gzipped file to find out."""
@@ -140,9 +148,12 @@ def _line_start(stream: BufferedReader, offset: int) -> int:
 
 def _rest_of_line(stream: BufferedReader) -> bytes:
     """Unlike `readline`, it also stops at a lone carriage return."""
-    pieces = []
+    pieces, start = [], stream.tell()
     while ahead := stream.peek(1):
-        end = _LINE_END.search(ahead)
+        if stream.tell() - start > LONGEST_LINE:
+            raise OSError(f"the line at byte {start:,} is longer than the limit of {LONGEST_LINE >> 20} MB")
+        has_end = b"\n" in ahead or b"\r" in ahead  # far quicker than a search that fails
+        end = _LINE_END.search(ahead) if has_end else None
         pieces.append(stream.read(end.end() if end else len(ahead)))
         if end:
             pieces.append(stream.read(end[0] == b"\r" and stream.peek(1).startswith(b"\n")))
@@ -156,7 +167,8 @@ def cut_spans(parts: Sequence[Part], starts: Sequence[int], count: int, spread: 
     if count == 1:
         return spans
     lengths = dict(zip(parts, on_threads(Part.likely_length, parts), strict=True))
-    if long := [part for part in parts if part.gzipped and lengths[part] * count > sum(lengths.values())]:
+    total = sum(lengths.values())
+    if long := [part for part in parts if part.gzipped and lengths[part] * count > total]:
         lengths.update(zip(long, spread(Part.length, long), strict=True))
     sizes = [max(0, lengths[span.part] - span.start) for span in spans]
     share, cut = max(1, sum(sizes) / count), []
@@ -201,17 +213,19 @@ class Chunk:
         return decoded(data, self.part.name, self)
 
 
-def list_parts(places: dict[str, Location]) -> list[Part]:
+def list_files(places: dict[str, Location]) -> dict[str, Location]:
     """The files at these places and directly in those that are folders, by the names that messages use."""
     files = {}
     for name, location in places.items():
         if (entries := location.entries()) is None:
             files[name] = location
             continue
+        if "_temporary" in entries and "_SUCCESS" not in entries:
+            raise PartitaError(f"{name} holds _temporary, so the job that writes it has not finished")
         if not (entries := data_names(entries)):
             raise PartitaError(f"{name} is a folder with no part files")
         files |= {f"{name.rstrip('/')}/{entry}": location.extended(f"/{entry}") for entry in entries}
-    return list(on_threads(lambda name: Part.at(files[name], name), files))
+    return files
 
 
 def data_names(paths: Iterable[str]) -> list[str]:

@@ -9,11 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Shape
 from partita.io.options import Options
 from partita.io.parts import Part, Spread
 from partita.io.patches import Bounds, Patch, Remark
 from partita.io.resources import check_fits, stored_bytes
+
+_COUNTED_ANYWAY = 1_000_000  # since the true count makes a better message
 
 
 class Piece(Protocol):
@@ -33,6 +36,11 @@ class Reader(ABC):
     def __init__(self, parts: list[Part], options: Options) -> None:
         self.parts = parts
         self.options = options
+
+    def check_could_hold(self, count: int | None, what: str) -> None:
+        """Refuse at once more lines or values than the text has bytes."""
+        if count is not None and count > max(_COUNTED_ANYWAY, sum(p.greatest_length for p in self.parts)):
+            raise PartitaError(f"{self.options.name} is too short for the {count:,} {what}")
 
     def likely_bytes(self) -> float:
         """The memory that the value takes while it is read, judged without reading it all."""

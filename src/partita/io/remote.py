@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -24,7 +25,10 @@ from partita.io.streams import Seekable
 
 _READ_AHEAD = 1 << 18
 _UPLOADED_AT_ONCE = 16 << 20
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_VERSION_KEYS: tuple[str, ...] = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
+_VERSION_KEYS += ("Last-Modified", "modificationTime", "modify", "modified", "created")
+_BEGUN = "_begun"  # in an upload, and the first of its files to be removed
+_TOKEN = re.compile("[0-9a-f]{16}")
 _IN_URL = re.compile(r"://[^/:@]*:([^/]*)@|[?&][^=&]*=([^&]*)")
 
 
@@ -118,37 +122,70 @@ class RemotePath(Location):
         with self.system() as system:
             system.makedirs(self.path, exist_ok=True)
 
-    def replace_with(self, name: str, fill: Fill) -> None:
-        """Upload under a hidden name, and then move. Meanwhile the .mtd says that the data is unfinished."""
+    def _hidden(self) -> RemotePath:
         parent, _, own = self.path.rpartition("/")
-        hidden = replace(self, path=f"{parent}/.{own}.writing-{os.urandom(8).hex()}")
-        new, metadata = hidden.extended("/data"), self.extended(".mtd")
+        return replace(self, path=f"{parent}/.{own}.writing")
+
+    def upload(self, token: Any) -> RemotePath | None:
+        """Where a write keeps the new data, with its .mtd beside it."""
+        is_ours = isinstance(token, str) and _TOKEN.fullmatch(token)
+        return self._hidden().extended(f"/{token}/{self.name}") if is_ours else None
+
+    def replace_with(self, name: str, fill: Fill) -> None:
+        """Upload under a hidden name, commit by pointing the .mtd at the upload, and then copy it into place.
+
+        Readers follow the pointer, so a kill at any step leaves them the old value or the new.
+        """
+        token = os.urandom(8).hex()
+        own, metadata = self._hidden().extended(f"/{token}"), self.extended(".mtd")
+        new, begun = own.extended(f"/{self.name}"), own.extended(f"/{_BEGUN}")
         self._old_files(name)
         with self.system() as system:
             top = self.path.lstrip("/").partition("/")[0]
             if top == self.path or not (self.path.startswith("/") or system.exists(top)):
                 raise PartitaError(f"cannot write {name}: it must be inside a bucket or folder that exists")
         try:
-            hidden.make_folder()
-            described = fill(new)
+            own.make_folder()
+            begun._put(b"")
+            if described := fill(new):
+                new.extended(".mtd")._put(described)
             old, entries = self._old_files(name), new.entries()
-            with self.system() as system:
-                system.pipe_file(metadata.path, metadata_bytes(UNFINISHED))
-                for path in old:
+            if not begun.exists():
+                raise PartitaError(f"cannot write {name}: another writer has replaced it meanwhile")
+        except BaseException:
+            own._remove_folder()
+            raise
+        metadata._put(metadata_bytes({UNFINISHED: token}))
+        ends = [""] if entries is None else [f"/{entry}" for entry in entries]
+        with self.system() as system:
+            for path in old:
+                if path != self.path or entries is not None:  # a copy replaces a file in one step
                     system.rm_file(path)
-                if entries is not None:
-                    system.makedirs(self.path, exist_ok=True)
-                elif system.isdir(self.path):
-                    system.rmdir(self.path)
-                ends = [""] if entries is None else [f"/{entry}" for entry in entries]
-                list(on_threads(lambda end: system.mv(new.path + end, self.path + end), ends))
-                if described:
-                    system.pipe_file(metadata.path, described)
-                else:
-                    system.rm_file(metadata.path)
-        finally:
-            with suppress(OSError), self.system() as system:
-                system.rm(hidden.path, recursive=True)
+            if entries is not None:
+                system.makedirs(self.path, exist_ok=True)
+            elif system.isdir(self.path):
+                system.rmdir(self.path)
+            list(on_threads(lambda end: _copy(system, new.path + end, self.path + end), ends))
+            if described:
+                metadata._put(described)
+            else:
+                system.rm_file(metadata.path)
+        self._hidden()._remove_folder()  # with what killed writers left
+
+    def _put(self, content: bytes) -> None:
+        with self.system() as system:
+            system.pipe_file(self.path, content)
+
+    def _remove_folder(self) -> None:
+        """A file at a time, since fsspec's `rm` takes a name with `[` or `*` for a pattern."""
+        with suppress(OSError), self.system() as system:
+            found = system.find(self.path, withdirs=True, detail=True)
+            files = [path for path, info in found.items() if info["type"] != "directory"]
+            for path in sorted(files, key=lambda path: not path.endswith(_BEGUN)):
+                system.rm_file(path)
+            for path in sorted({*found, self.path}.difference(files), key=len, reverse=True):
+                if system.isdir(path):
+                    system.rmdir(path)
 
     def _old_files(self, name: str) -> list[str]:
         if not self.exists():
@@ -203,6 +240,15 @@ class _Upload(BufferedIOBase):
         with self._location._reworded():
             self._file.write(data)
         return len(data)
+
+
+def _copy(system: Any, source: str, target: str) -> None:
+    """fsspec's `mv` and `copy` take a name with `[` or `*` for a pattern."""
+    try:
+        system.cp_file(source, target)
+    except NotImplementedError:
+        with system.open(source, "rb") as old, system.open(target, "wb") as new:
+            shutil.copyfileobj(old, new, _UPLOADED_AT_ONCE)
 
 
 def _texts(value: Any) -> Iterator[str]:

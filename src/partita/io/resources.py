@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,9 +10,9 @@ from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
-from partita.blocks.errors import PartitaError
-from partita.blocks.machine import machine_memory, usable_cores
+from partita.blocks.machine import usable_cores
 from partita.blocks.matrices import Shape, shape_text, should_be_sparse
+from partita.blocks.room import check_room
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,12 +61,4 @@ def stored_bytes(shape: Shape, nonzeros: float | None = None) -> float:
 
 def check_fits(name: str, shape: Shape, nonzeros: int | None = None) -> None:
     """Refuse a size that a file merely claims, before allocating it."""
-    needed = stored_bytes(shape, nonzeros)
-    if not hasattr(os, "sysconf"):
-        return  # Windows commits memory when it is allocated, so there the allocation itself fails
-    memory = machine_memory()
-    if needed > memory:
-        raise PartitaError(
-            f"{name}: {shape_text(shape)} cells need {needed / 1e9:,.0f} GB, "
-            f"and this machine has {memory / 1e9:,.0f} GB"
-        )
+    check_room(stored_bytes(shape, nonzeros), f"{name}: a size of {shape_text(shape)}")

@@ -6,13 +6,21 @@ from io import BufferedIOBase
 from typing import Any
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.room import LONGEST_STRING
 from partita.blocks.spelling import scalar_text
 from partita.io.formats import Scalar
 from partita.io.options import Options
 from partita.io.parts import Part, decoded, quoted
 
+_LONGEST_NUMBER = 1 << 20
+
 
 def read_scalar(parts: list[Part], options: Options) -> Scalar:
+    length = sum(part.likely_length() for part in parts)
+    if length > (limit := LONGEST_STRING if options.value_type == "STRING" else _LONGEST_NUMBER):
+        raise PartitaError(
+            f"{options.name} has more than the {limit:,} bytes of a {options.value_type} scalar"
+        )
     text = "".join(decoded(part.read(), part.name) for part in parts)
     if options.value_type == "STRING":
         return text.removesuffix("\n").removesuffix("\r") if text.endswith("\n") else text

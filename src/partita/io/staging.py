@@ -16,10 +16,12 @@ from pathlib import Path
 
 from partita.blocks.errors import PartitaError
 from partita.io.locations import LocalPath, Location
+from partita.io.metadata import FOLDER_OPTIONS
 
 _PART = r"(\d+-[mr]-\d+|part-([mr]-)?\d+(-[\w-]+)?(\.\w+)*|_SUCCESS)"
 # A worker that is killed while it writes leaves an unfinished file.
-_PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc|\.unfinished-[0-9a-f]+")
+_PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc|\.unfinished-[0-9a-f]+|{re.escape(FOLDER_OPTIONS)}")
+_OPEN_STREAM = re.compile(r"/dev/(std(out|err)|fd/\d+)|/proc/self/fd/\d+")
 
 # Makes a file or a folder at a place that nobody reads, and gives the bytes of the .mtd, or none.
 Fill = Callable[[Location], bytes]
@@ -38,6 +40,7 @@ class Target:
 
     def __init__(self, path: Path) -> None:
         self.data = Path(os.path.realpath(path))  # a link is written through, not replaced
+        self._is_open_stream = bool(_OPEN_STREAM.fullmatch(str(path)))  # even if it leads to a file
         self.metadata = Path(f"{path}.mtd")
         self._folder = self.data.parent / f".{self.data.name}.writing"
         self._new_data = self._folder / "data"
@@ -54,7 +57,9 @@ class Target:
     @property
     def is_device(self) -> bool:
         """Such as /dev/null or a pipe, which must not be renamed over."""
-        return self.data.exists() and not self.data.is_file() and not self.data.is_dir()
+        return self._is_open_stream or (
+            self.data.exists() and not (self.data.is_file() or self.data.is_dir())
+        )
 
     def replace(self, name: str, fill: Fill) -> None:
         self._check_replaceable(name)

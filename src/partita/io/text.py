@@ -47,9 +47,14 @@ class _Reader(PatchReader):
     def patches(self, pieces: Sequence[Span]) -> Iterator[Cells]:
         return read_cells(pieces, self.shape)
 
-    def band(self, patches: Iterator[Cells], top: int, bottom: int) -> tuple[Block, None]:
-        width = self.shape[1]
-        return from_cells((bottom - top, width), *_last_of_each(joined_cells(patches, top), width)), None
+    def band(self, patches: Iterator[Cells], top: int, bottom: int) -> tuple[Block, int]:
+        width, cells = self.shape[1], joined_cells(patches, top)
+        return from_cells((bottom - top, width), *_last_of_each(cells, width)), len(cells.values)
+
+    def settle(self, remarks: Sequence[Any], notes: Sequence[int]) -> None:
+        """Nothing else shows that the file was cut short."""
+        if sum(notes) < (self.options.nnz or 0):
+            raise self.options.contradiction("nnz", f"only {sum(notes):,} cells")
 
 
 plan_matrix = _Reader

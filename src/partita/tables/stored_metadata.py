@@ -27,7 +27,7 @@ def read_metadata(spec: str, folder: str, sep: str) -> Frame:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text("utf-8")
+        return path.read_text("utf-8-sig")
     except (OSError, ValueError) as error:
         raise PartitaError(f"cannot read {path}: {getattr(error, 'strerror', 'it is not text')}") from None
 

@@ -11,12 +11,13 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import chain, pairwise
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.locks import fork_safe
 from partita.blocks.matrices import is_sparse
 from partita.blocks.spelling import bytes_text
 from partita.dataset.exchange import Source, exchange
@@ -37,6 +38,7 @@ from partita.io.resources import one_thread
 from partita.store import Store
 
 _MOST_PARTITIONS = 1_000_000
+_GREATEST_GROWTH = 100_000
 _LONG_READ = 50_000_000  # bytes
 _COMPILER = "partita.kernels.jit"
 
@@ -51,12 +53,12 @@ def read_value(
     reader = source.planned()
     if reader is None:
         if source.options.data_type == "frame":
-            runtime.check_fits(sum(part.size for part in source.parts), f"the frame {source.options.name}")
+            runtime.check_fits(source.likely_length(), f"the frame {source.options.name}")
         return source.whole()
     size = _likely_bytes(reader)
     if size <= min(8 * runtime.lazy_cells, runtime.memory) or runtime.stays_on_driver(size):
         if size > _LONG_READ and runtime.native and _COMPILER not in sys.modules:
-            Thread(target=import_module, args=(_COMPILER,)).start()  # a pass will need it, and a core is idle
+            Thread(target=_import_compiler).start()  # a pass will need it, and a core is idle
         block: Any = source.whole(reader)
         runtime.charge(block, 12 * block.nnz if is_sparse(block) else block.nbytes)
         return block
@@ -96,7 +98,10 @@ def _load(runtime: Runtime, reader: Reader, size: int, count: int | None) -> Par
         engine = Local(runtime.threads, runtime.memory // 2)
     slots = runtime.engine.slots
     count = count or slots * max(1, -(-size // (runtime.partition_bytes * slots)))
-    if engine.is_local and size > (room := runtime.memory + shutil.disk_usage(tempfile.gettempdir()).free):
+    # A cluster's room is not known, but a size far beyond the file's is only a claim.
+    is_claim = size > _GREATEST_GROWTH * sum(part.size for part in reader.parts)
+    room = runtime.memory + shutil.disk_usage(tempfile.gettempdir()).free
+    if (engine.is_local or is_claim) and size > room:
         raise PartitaError(
             f"{name} takes about {bytes_text(size)}, and the memory budget and the disk have room for "
             f"{bytes_text(room)}; TMPDIR chooses the disk"
@@ -222,3 +227,8 @@ def _read_band(reader: PatchReader, site: Site, messages: Iterator[list[Patch]])
     with _working(reader):
         value, remarks, note = reader.partition(chain.from_iterable(messages), *site.argument)
         return _made(reader, value, (remarks, note))
+
+
+def _import_compiler() -> None:
+    with fork_safe(Lock()):  # or a child would wait for ever on the half-imported module
+        import_module(_COMPILER)

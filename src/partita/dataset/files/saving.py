@@ -18,7 +18,7 @@ from partita.engines.base import Engine
 from partita.io import Value, write
 from partita.io.batches import Band
 from partita.io.locations import LocalPath, Location
-from partita.io.metadata import count_nonzeros, describe_matrix
+from partita.io.metadata import FOLDER_OPTIONS, count_nonzeros, describe_matrix, metadata_bytes
 from partita.io.outputs import Entries, Output, find_output
 from partita.io.resources import one_thread
 from partita.store import Store
@@ -128,6 +128,9 @@ def _fill_folder(output: Output, parts: Parts, places: list[Any], folder: Locati
         entries = run_pass(partial(_write_own, output, folder), [parts], arguments=places)[1]
     else:
         entries = list(map(partial(_write_part, output, folder), range(parts.count), places, parts.fetch()))
+    if output.entries is None and entries[0]:
+        with folder.extended(f"/{FOLDER_OPTIONS}").create() as file:
+            file.write(metadata_bytes(entries[0]))
     return entries[0]
 
 

@@ -130,7 +130,7 @@ def read_batches(spans: Iterable[Span], data_type: str) -> Iterator[Records]:
 def _batches(stream: BufferedIOBase, span: Span, value_class: str, mark: bytes) -> Iterator[Records]:
     part, offset, rest, wanted = span.part, stream.tell(), np.empty(0, np.uint8), BATCH_BYTES
     while True:
-        data = np.empty(len(rest) + (wanted if part.gzipped else min(wanted, part.size)), np.uint8)
+        data = np.empty(len(rest) + min(wanted, part.greatest_length), np.uint8)
         data[: len(rest)] = rest
         if not (added := stream.readinto(data.data[len(rest) :])):
             if len(rest):

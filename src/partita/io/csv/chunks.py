@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
+from codecs import BOM_UTF8
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
 from partita.io.arrow import Array, to_arrow, to_mask, to_rows
+from partita.io.csv.formulas import unescaped
 from partita.io.csv.layout import Layout
+from partita.io.csv.lookalikes import advice_on_number
 from partita.io.csv.records import Record, is_number, split_records, unpadded
 from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
 from partita.io.options import Options
@@ -24,10 +26,6 @@ from partita.io.parts import Chunk, quoted
 _STAND_IN = b"\x1f"  # for a separator of several bytes, which Arrow does not take
 _LAST_ROW = b"."
 _LARGEST_BLOCK = 1 << 30
-_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?\d{1,3}([,.'\s]\d{3})+([.,]\d+)?")
-
-_ACCOUNTING = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 
 
 class Rows(NamedTuple):
@@ -65,7 +63,7 @@ class ChunkParser:
         self._as_doubles = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.float64()),
             null_values=[""] if self._nulls_are_empty else missing,
-            decimal_point=options.dec,
+            decimal_point=layout.marks.decimal,
         )
         self._as_strings = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.large_string()),
@@ -93,28 +91,34 @@ class ChunkParser:
     def _column(self, strings: Array, kind: str, empty: NDArray[np.bool_], blank: NDArray[np.bool_]) -> Any:
         listed = to_mask(strings.is_null()) & ~empty
         if kind.startswith("FP"):
-            column = parse_column(strings, kind, self.empty, self.options.dec)
+            column = parse_column(strings, kind, self.empty, self.layout.marks)
             column[listed] = np.nan
             return column
         # Types with no missing value refuse one, unless it is in an empty row, which is judged later.
         unfit = listed | (empty & ~blank & math.isnan(self.empty))
         if kind != "STRING" and unfit.any():
             raise BadField(int(unfit.argmax()), f"{kind} has no missing value; set default=, or use FP64")
-        return parse_column(strings, kind, 0.0 if math.isnan(self.empty) else self.empty, self.options.dec)
+        return parse_column(strings, kind, 0.0 if math.isnan(self.empty) else self.empty, self.layout.marks)
 
     def _parse(self, data: bytes, conversion: Any) -> Any:
         reading = arrow_csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, _LARGEST_BLOCK), column_names=self._names
+            use_threads=False, block_size=min(len(data) + 4, _LARGEST_BLOCK), column_names=self._names
         )
         parsing = arrow_csv.ParseOptions(
             delimiter=self._delimiter.decode(),
             newlines_in_values=conversion is self._as_strings,
             ignore_empty_lines=self.layout.width > 1,  # with one column, a blank line may be a row
         )
+        if data.startswith(BOM_UTF8):  # here it is text, and Arrow skips one
+            data = BOM_UTF8 + data
         return arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, conversion)
 
     def _delimited(self, data: bytes) -> bytes:
-        return data if self._sep == self._delimiter else data.replace(self._sep, self._delimiter)
+        if self._sep == self._delimiter:
+            return data
+        if _STAND_IN in data:
+            raise PartitaError(f"{self.options.name} holds U+001F, so sep must be a single byte")
+        return data.replace(self._sep, self._delimiter)
 
     def _tidy_numbers(self, data: bytes) -> Rows | None:
         """None where only the strings can tell what is meant."""
@@ -144,7 +148,7 @@ class ChunkParser:
     def _untidy_numbers(self, chunk: Chunk, data: bytes) -> Rows:
         fields = self.fields(chunk, data)
         try:
-            values: Dense = parse_numbers(fields.strings, self.options.dec).reshape(fields.empty.shape)
+            values: Dense = parse_numbers(fields.strings, self.layout.marks).reshape(fields.empty.shape)
         except BadField:
             raise self._first_bad_number(chunk, data, fields) from None
         values[fields.empty] = self.empty
@@ -154,7 +158,7 @@ class ChunkParser:
         """In the file's order, so that the message does not depend on where the chunks are cut."""
         by_row = np.arange(fields.empty.size).reshape(fields.empty.shape).T.ravel()
         try:
-            parse_numbers(fields.strings.take(to_arrow(by_row)), self.options.dec)
+            parse_numbers(fields.strings.take(to_arrow(by_row)), self.layout.marks)
         except BadField as bad:
             return self.error(chunk, data, *divmod(bad.index, self.layout.width), bad.problem)
         raise AssertionError("the order of the fields cannot matter")
@@ -176,6 +180,8 @@ class ChunkParser:
         strings = pa.concat_arrays([column.combine_chunks() for column in table.columns])
         if self._sep != self._delimiter:
             strings = pc.replace_substring(strings, self._delimiter.decode(), self.layout.sep)
+        if self.options.escape_formulas:
+            strings = unescaped(strings)
         bare = to_mask(strings.is_null())
         empty = bare | is_among(strings, [""])
         listed = is_among(strings, self.options.naStrings)
@@ -189,7 +195,7 @@ class ChunkParser:
 
     def _records(self, data: bytes) -> list[Record]:
         """The records that Arrow makes rows of."""
-        records = split_records(data, (self.layout.sep,))
+        records = list(split_records(data, (self.layout.sep,)))
         if self.layout.width == 1:
             return records
         return [record for record in records if not record.is_blank or self._sep in record.text]
@@ -227,23 +233,21 @@ class ChunkParser:
         field = fields[column]
         if not field or field in self.options.naStrings:
             return ""
-        if self.options.dec == "." and _WITH_COMMA.fullmatch(field):
-            return '; if the comma is a decimal mark, set dec=","; if it groups thousands, remove it'
-        if _GROUPED.fullmatch(field):
-            return "; save the numbers without thousands separators"
-        if self.options.dec == "," and is_number(field):
-            return '; it has a decimal point, but dec=","'
+        is_table = self.options.finds_header and not self.options.schema
+        as_text = "list the column in text_columns" if is_table else "read a frame of strings"
+        if advice := advice_on_number(field, self.layout.marks):
+            return f"; {advice}" + f"; to keep text, {as_text}" * is_table
+        if fields == self.layout.names:
+            return "; this row repeats the header, so remove it"
         for sep in " |;\t":
             if sep in field and all(map(is_number, filter(None, field.split(sep)))):
                 return f"; if {sep!r} separates the fields, set sep="
-        if _ACCOUNTING.fullmatch(field):
-            return "; if it is negative, save it with a leading minus sign"
-        if is_first and not self.options.header:
+        if is_first and self.layout.names is None and not is_table:
             if len(fields) > 1 and not column and not any(fields[1:]):
                 return "; if it is a title, set skip= to the number of lines above the table"
             if not any(map(is_number, fields)):
                 return "; if this row names the columns, set header=TRUE"
             return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
-        if is_first and not any(map(is_number, fields)):
+        if is_first and len(fields) > 1 and not any(map(is_number, fields)):
             return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
-        return '; if it means "missing", list it in naStrings; to keep text, read a frame of strings'
+        return f'; if it means "missing", list it in naStrings; to keep text, {as_text}'

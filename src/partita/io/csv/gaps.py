@@ -42,7 +42,7 @@ def may_drop_last_column(parser: ChunkParser) -> bool:
 def dropped_rows(
     partitions: Sequence[Blanks], parser: ChunkParser, kinds: Sequence[str] = ()
 ) -> list[Blanks]:
-    """The empty rows that are not data: those that spreadsheets leave at the end.
+    """The empty rows that are not data: those that spreadsheets leave between rows and at the end.
 
     A stated size, or `fill`, says otherwise. `kinds` are a frame's column types.
     """
@@ -64,8 +64,8 @@ def _kept_from_top(
     with_values = sum(blanks.kept() for blanks in partitions)
     if with_values in (options.rows, tops[-1]):
         return 0
-    if options.rows is None and parser.fills and not is_one_column:
-        return tops[-1]
+    if options.rows is None and not is_one_column and options.fill is not False:
+        return tops[-1] if parser.fills else 0
     placed = list(zip(partitions, tops, strict=False))
     ends = (
         top + blanks.rows - int(blanks.mask()[::-1].argmin()) for blanks, top in placed[::-1] if blanks.kept()

@@ -9,10 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from partita.io.arrow import ARROW_TYPES, Array, to_mask, with_nulls
-from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, without
+from partita.io.csv.lookalikes import LOOKALIKE, PLACEHOLDER
+from partita.io.fields import MISSING_SPELLINGS, BadField, Marks, is_among, parse_column, ungrouped, without
 
 UNKNOWN = "UNKNOWN"  # only gaps
 CODE = "CODE"  # digits that an integer would not keep, such as 007: text, unless fractions stand beside them
+_PLACEHOLDERS = "PLACEHOLDERS"  # only such as "?": text, unless numbers stand beside them
+_DOUBTFUL = "DOUBTFUL"  # numbers to a person, but not all parse: an error, unless words stand beside them
 _NUMBERS = ("INT64", CODE, "FP64")
 _GAPS = (*MISSING_SPELLINGS, "nan", "NaN")
 _TRIED_FIRST = 64
@@ -23,21 +26,21 @@ def _all_match(fields: Array, pattern: str) -> bool:
     return all(pc.all(pc.match_substring_regex(some, pattern)).as_py() is not False for some in tried)
 
 
-def typed(fields: Array, kind: str, decimal_mark: str) -> Array:
+def typed(fields: Array, kind: str, marks: Marks) -> Array:
     """A column of one of a frame's types, in which a gap is null."""
     if kind == "STRING":
         return fields
-    present = without(fields, is_among(fields, _GAPS))
+    present = ungrouped(without(fields, is_among(fields, _GAPS)), marks)
     if kind.startswith("INT"):
         with suppress(pa.ArrowInvalid):
             if _all_match(present, r"^[-+]?[0-9]+$"):
                 return pc.ascii_ltrim(present, "+").cast(ARROW_TYPES[kind])
-    return with_nulls(parse_column(present, kind, 0.0, decimal_mark), to_mask(present.is_null()))
+    return with_nulls(parse_column(present, kind, 0.0, marks), to_mask(present.is_null()))
 
 
-def inferred(fields: Array, decimal_mark: str) -> tuple[str, Array]:
+def inferred(fields: Array, marks: Marks, name: str) -> tuple[str, Array]:
     """The narrowest kind that holds the fields, and their values."""
-    present = without(fields, is_among(fields, _GAPS))
+    present = ungrouped(without(fields, is_among(fields, _GAPS)), marks)
     if present.null_count == len(present):
         return UNKNOWN, pa.nulls(len(fields))
     if _all_match(present, r"^[-+]?(0|[1-9][0-9]*)$"):
@@ -47,10 +50,17 @@ def inferred(fields: Array, decimal_mark: str) -> tuple[str, Array]:
         return CODE, pa.concat_arrays([fields])
     kind = "BOOLEAN" if _all_match(present, "(?i)^(true|false)$") else "FP64"
     try:
-        typed(present[:_TRIED_FIRST], kind, decimal_mark)
-        return kind, typed(present, kind, decimal_mark)
+        typed(present[:_TRIED_FIRST], kind, marks)
+        return kind, typed(present, kind, marks)
     except BadField:
-        return "STRING", pa.concat_arrays([fields])
+        return _kind_of_text(without(present, is_among(present, [name]))), pa.concat_arrays([fields])
+
+
+def _kind_of_text(fields: Array) -> str:
+    """`fields` lack the column's own name, which is what a repeated header leaves among numbers."""
+    if _all_match(fields, f"(?i)^({PLACEHOLDER})$"):
+        return _PLACEHOLDERS
+    return _DOUBTFUL if _all_match(fields, f"(?i)^({PLACEHOLDER}|{LOOKALIKE})$") else "STRING"
 
 
 def agreed(kinds: Iterable[str]) -> str:
@@ -58,11 +68,13 @@ def agreed(kinds: Iterable[str]) -> str:
     known = set(kinds) - {UNKNOWN} or {"FP64"}
     if known <= set(_NUMBERS):
         known = {max(known, key=_NUMBERS.index)}
-    return known.pop() if len(known) == 1 and CODE not in known else "STRING"
+    elif known <= {*_NUMBERS, _PLACEHOLDERS, _DOUBTFUL} and known != {_PLACEHOLDERS}:
+        return "FP64"  # so the text is parsed again, and the first field that fails is named
+    return known.pop() if len(known) == 1 and known <= ARROW_TYPES.keys() else "STRING"
 
 
 def can_be_cast(found: str, kind: str) -> bool:
     """Whether the values are enough to make a column of `kind`, or the text is needed again."""
     if kind == "STRING":
-        return found in (CODE, "STRING")
+        return found in (CODE, _PLACEHOLDERS, _DOUBTFUL, "STRING")
     return found in (kind, UNKNOWN, "INT64")

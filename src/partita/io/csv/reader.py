@@ -43,6 +43,7 @@ class CsvReader(RowReader):
     def __init__(self, parts: list[Part], options: Options) -> None:
         super().__init__(parts, options)
         self.layout = find_layout(parts, options)
+        self.check_could_hold(options.rows if self.layout.width else None, "rows that are stated for it")
         self.shape = max(options.rows or 0, 100), self.layout.width  # a column itself takes room
 
     def likely_bytes(self) -> float:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 COMMON_SEPARATORS = (",", ";", "\t")
 QUOTED = rb'"[^"]*+(?:""[^"]*+)*+'
+_ANY_BYTE, _NOT_BLANK, _LINE_END = map(re.compile, (rb"(?s).", rb"\S", rb"\r\n?|\n"))
 
 
 class Record(NamedTuple):
@@ -34,19 +36,19 @@ class Record(NamedTuple):
         return fields
 
 
-def split_records(data: bytes, separators: tuple[str, ...], limit: int | None = None) -> list[Record]:
+def split_records(data: bytes, separators: tuple[str, ...], with_blank: bool = True) -> Iterator[Record]:
     """A quote opens quoted text only at the start of a field, blanks aside."""
     before = re.escape(bytes(sep.encode()[-1] for sep in separators))
     opening = rb"(?<![^" + before + rb"\r\n])( *+)"
     masked = data
     if b'"' in data:
         masked = re.sub(opening + b"(" + QUOTED + b'"?)', lambda m: m[1] + b'"' * len(m[2]), data)
-    records, start = [], 0
-    for line in masked.splitlines(keepends=True)[:limit]:
-        content = line.rstrip(b"\r\n")
-        records.append(Record(start, start + len(line), data[start : start + len(content)], content))
-        start += len(line)
-    return records
+    stop = 0
+    while found := (_ANY_BYTE if with_blank else _NOT_BLANK).search(masked, stop):
+        start = max(stop, *(masked.rfind(end, stop, found.start()) + 1 for end in b"\r\n"))
+        line_end = _LINE_END.search(masked, start)
+        end, stop = line_end.span() if line_end else (len(data), len(data))
+        yield Record(start, stop, data[start:end], masked[start:end])
 
 
 def unpadded(data: bytes, sep: bytes) -> bytes:

@@ -18,7 +18,7 @@ from partita.io.csv.quotes import between_records
 from partita.io.csv.reader import CsvReader, Gaps
 from partita.io.fields import BadField
 from partita.io.options import Options
-from partita.io.parts import Part, Span, Spread, likely_count
+from partita.io.parts import Part, Span, Spread, likely_count, quoted
 
 
 class _Note(NamedTuple):
@@ -41,6 +41,10 @@ class _TableReader(CsvReader):
             self._declared = ("FP64",) * width
         elif options.schema:
             self._declared = options.column_types(width - self._may_drop) + ("STRING",) * self._may_drop
+        if unknown := set(options.text_columns).difference(self.names(width)):
+            raise PartitaError(
+                f"{options.name} has no column {quoted(min(unknown))}, which text_columns lists"
+            )
 
     def likely_bytes(self) -> float:
         return super().likely_bytes() + likely_count(self.parts, self.layout.starts, len)
@@ -52,19 +56,22 @@ class _TableReader(CsvReader):
         return self._parsed(pieces, self._declared)
 
     def _parsed(self, pieces: Sequence[Span], declared: Sequence[str] | None) -> tuple[Any, _Note]:
-        parser, mark = self.parser(), self.options.dec
+        parser, marks = self.parser(), self.layout.marks
         chunks = [span.whole() for span in pieces]
         fields = [parser.fields(chunk, chunk.read()) for chunk in chunks]
         kinds, columns, last_is_empty = [], [], False
-        for index in range(self.layout.width):
+        names, as_text = self.names(self.layout.width), set(self.options.text_columns)
+        for index, name in enumerate(names):
             own = [each.column(index) for each in fields]
             strings = own[0] if len(own) == 1 else pa.concat_arrays([pa.nulls(0, pa.large_string()), *own])
             last_is_empty = strings.null_count == len(strings)
             try:
-                if declared is None:
-                    kind, column = inferred(strings, mark)
+                if declared is None and name in as_text:
+                    kind, column = "STRING", pa.concat_arrays([strings])
+                elif declared is None:
+                    kind, column = inferred(strings, marks, name)
                 else:
-                    kind, column = declared[index], typed(pa.concat_arrays([strings]), declared[index], mark)
+                    kind, column = declared[index], typed(pa.concat_arrays([strings]), declared[index], marks)
             except BadField as bad:
                 row = bad.index
                 for chunk, piece in zip(chunks, own, strict=True):
@@ -82,7 +89,7 @@ class _TableReader(CsvReader):
             kinds.append(kind)
             columns.append(column)
         gaps = Gaps(Blanks.of([each.blank for each in fields]), self._may_drop and last_is_empty)
-        return pa.Table.from_arrays(columns, self.names(len(columns))), _Note(pieces, kinds, gaps)
+        return pa.Table.from_arrays(columns, names), _Note(pieces, kinds, gaps)
 
     def settle(self, notes: Sequence[_Note]) -> Sequence[_Note | None]:
         kinds = list(self._declared or map(agreed, zip(*(note.kinds for note in notes), strict=True)))

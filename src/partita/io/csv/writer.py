@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
 from io import BufferedIOBase
 from typing import Any
 
@@ -13,15 +13,18 @@ import pyarrow.compute as pc
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame, default_names
 from partita.blocks.matrices import Block, to_dense
-from partita.io.arrow import Array, string, strings, to_arrow
+from partita.io.arrow import Array, is_number_type, string, strings, to_arrow
 from partita.io.batches import Band, dense_batches, row_batches
+from partita.io.csv.formulas import escaped
 from partita.io.csv.notes import note_fields
-from partita.io.fields import joined, joined_runs, line_bytes, spell
+from partita.io.fields import checked_separator, joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
 from partita.io.parts import quoted
 from partita.io.resources import on_threads
 
-_PART_OF_A_NUMBER = re.compile(r"[0-9A-Za-z.+-]")
+# What a reader could split, trim or skip, or take for a line of its own kind. RE2's \s is ASCII only.
+_BLANK = r"[\s\pZ\x0b\x1c-\x1f\x85\x{feff}]"
+_NEEDS_QUOTES = rf'[",;\t\r\n]|^{_BLANK}|{_BLANK}$|^$|^#Meta|^(?i:sep=)'
 
 
 def write_matrix(band: Band, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
@@ -45,19 +48,19 @@ def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[
     sep = _separator(options)
 
     def fields(column: Any) -> Array:
-        return _quoted(spell(column), sep) if column.dtype == object else spell(column)
+        return _quoted(spell(column), options) if column.dtype == object else spell(column)
 
     if frame.columns:
-        above = [frame.names] if options.header else []
-        for names in above + (note_fields(frame.notes) if frame.notes else []):
-            stream.write(_line(names, sep))
+        stream.write(_line(frame.names, options) if options.header else b"")
+        for mark, *notes in note_fields(frame.notes) if frame.notes else ():
+            stream.write((mark + sep).encode() + _line(notes, replace(options, escape_formulas=False)))
         for batch in row_batches(frame.shape):
             stream.write(_lines([fields(column[batch]) for column in frame.columns], sep))
-    return {"header": bool(options.header), "sep": sep}
+    return {"header": bool(options.header), "sep": sep} | _escaping(options)
 
 
 def write_table(table: Any, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    """With a header, unless the options say otherwise."""
+    """With a header, unless the options say otherwise. It gives the options that leave nothing to guess."""
     sep = _separator(options)
 
     def fields(name: str, column: Array) -> Array:
@@ -69,18 +72,29 @@ def write_table(table: Any, stream: BufferedIOBase, options: Options) -> dict[st
         return (
             text
             if pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-            else _quoted(text, sep)
+            else _quoted(text, options)
         )
 
     if table.num_columns:
-        stream.write(b"" if options.header is False else _line(table.column_names, sep))
+        stream.write(b"" if options.header is False else _line(table.column_names, options))
         for batch in row_batches(table.shape):
             stream.write(_lines(list(map(fields, table.column_names, table[batch].columns)), sep))
-    return {}
+    has_header = options.header is not False
+    made = default_names(table.num_columns)
+    names = (
+        [name or other for name, other in zip(table.column_names, made, strict=True)] if has_header else made
+    )
+    texts = [name for name, kind in zip(names, table.schema.types, strict=True) if not is_number_type(kind)]
+    layout = {"header": has_header, "sep": sep, "dec": ".", "skip": 0, "default": "NaN"}
+    return layout | {"text_columns": texts} | _escaping(options)
 
 
-def _line(names: list[str], sep: str) -> bytes:
-    return sep.join(_quoted(strings(names), sep).to_pylist()).encode() + b"\n"
+def _escaping(options: Options) -> dict[str, Any]:
+    return {"escape_formulas": True} if options.escape_formulas else {}
+
+
+def _line(names: list[str], options: Options) -> bytes:
+    return _separator(options).join(_quoted(strings(names), options).to_pylist()).encode() + b"\n"
 
 
 def _lines(columns: list[Array], sep: str) -> bytes:
@@ -90,16 +104,14 @@ def _lines(columns: list[Array], sep: str) -> bytes:
 
 
 def _separator(options: Options) -> str:
-    sep = options.sep or ","
-    if _PART_OF_A_NUMBER.search(sep):
-        raise PartitaError(f"{options.name}: sep={sep!r} could not be told from the values")
-    return sep
+    return checked_separator(options.sep or ",", "sep", options.name)
 
 
-def _quoted(fields: Array, sep: str) -> Array:
-    """Quote what a reader could split, trim or skip, whichever common separator it tries."""
-    own = "".join(f"\\x{{{ord(character):x}}}" for character in sep)
-    needs_quotes = pc.match_substring_regex(fields, rf'[",;\t\r\n{own}]|^[ \x{{feff}}]| $|^$')
+def _quoted(fields: Array, options: Options) -> Array:
+    """Safe with whichever common separator a reader tries."""
+    fields = escaped(fields) if options.escape_formulas else fields
+    own = "".join(f"\\x{{{ord(character):x}}}" for character in _separator(options))
+    needs_quotes = pc.match_substring_regex(fields, f"[{own}]|{_NEEDS_QUOTES}")
     quote = string('"')
     return pc.if_else(
         needs_quotes, joined([quote, pc.replace_substring(fields, '"', '""'), quote], ""), fields
