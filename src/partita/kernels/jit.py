@@ -6,7 +6,7 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -90,6 +90,12 @@ def host_compiler() -> Compiler:
         return _host_compiler()
     with _creating:
         return _host_compiler()
+
+
+@lru_cache(maxsize=None, typed=True)  # kernels without fields are equal as tuples
+def host_address(kernel: Kernel) -> int:
+    """Of one fixed kernel, without the compiler's lock after the first time."""
+    return host_compiler().addresses([kernel])[0]
 
 
 @cache

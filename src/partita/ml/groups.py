@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from partita.blocks.matrices import Dense, is_sparse
 from partita.dataset.rows.columns import read_only
 from partita.kernels.distances import WIDEST_VECTOR
 from partita.kernels.groups import GroupSums
-from partita.kernels.jit import as_function, host_compiler
+from partita.kernels.jit import as_function, host_address
 from partita.kernels.memory import address_of, aligned_zeros
 from partita.kernels.stage import round_up
 from partita.ml.native import kernel
@@ -41,17 +39,12 @@ def group_sums(X: Any, groups: Any, weights: Dense, count: int) -> Any:
     return sums
 
 
-@cache
-def _native() -> Callable[[int, int, int], None]:
-    return as_function(host_compiler().addresses([GroupSums()])[0])
-
-
 def _dense_sums(X: Dense, groups: Any, weights: Dense, count: int) -> Dense:
     width, padded = X.shape[1], round_up(X.shape[1], WIDEST_VECTOR)
     lines = aligned_zeros((2 * count, padded))
     arrays = X, groups, weights, lines[:count], lines[count:]
     frame = np.array([width, padded, *map(address_of, arrays)], np.int64)
-    _native()(address_of(frame), 0, len(X))
+    as_function(host_address(GroupSums()))(address_of(frame), 0, len(X))
     return lines[count:, :width].copy()
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from partita.blocks.matrices import Dense, is_sparse, to_dense
+from partita.blocks.room import check_dense
 from partita.dataset.rows.columns import read_only
 from partita.kernels import rowwise
 from partita.ml.native import kernel
@@ -51,6 +52,16 @@ class Scatter(NamedTuple):
         return Scatter(weight, self.mean + gap * share, self.products + other.products + between)
 
 
+def merged_spreads(first: Any, second: Any) -> Any:
+    """Of a pass that gives `Scatter` for narrow data, and `Moments` for wide."""
+    return first.merge(second)
+
+
+def proves_finite(seen: Scatter | Moments) -> bool:
+    """Whether all the cells were finite. `Moments` cannot tell, since they skip NaN."""
+    return isinstance(seen, Scatter) and seen.weight > 0 and bool(np.isfinite(seen.mean).all())
+
+
 def moments_of(X: Any, weights: Dense | None = None) -> Moments:
     """Of a dense or CSR block. Infinity makes a column's mean NaN or infinite."""
     result = np.zeros((3, X.shape[1]))
@@ -65,6 +76,7 @@ def moments_of(X: Any, weights: Dense | None = None) -> Moments:
 def scatter_of(X: Any, weights: Dense | None = None, extra: Dense | None = None) -> Scatter:
     """Of a dense or CSR block with the 2-D columns `extra` beside it. It takes width² memory."""
     rows, width = X.shape
+    check_dense((width, width), "the {} matrix of the columns' products", copies=3)
     extra = np.empty((rows, 0)) if extra is None else extra
     if not (rows if weights is None else weights.any()):
         return Scatter(0.0, np.zeros(width := width + extra.shape[1]), np.zeros((width, width)))

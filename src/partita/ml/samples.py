@@ -3,15 +3,45 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
+from partita.blocks.matrices import Dense, is_sparse
 from partita.dataset.rows import Dataset, Part
-from partita.ml.cluster.lloyd import Picked
 from partita.ml.draws import row_draws
 from partita.ml.facts import weights_of
 from partita.ml.shuffling import positions_of
+
+
+class Picked(NamedTuple):
+    """The few rows with the lowest keys, in that order; of equals, the earliest."""
+
+    most: int
+    keys: Dense
+    rows: Any
+    weights: Dense
+
+    @classmethod
+    def of(cls, part: Part, keys: Dense, most: int) -> Picked:
+        """A row whose key is infinite is never picked."""
+        bound = np.partition(keys, most - 1)[most - 1] if len(keys) > most else np.inf
+        places = np.flatnonzero(keys <= min(bound, np.finfo(float).max))
+        places = places[np.argsort(keys[places], kind="stable")[:most]]
+        weights = np.ones(len(places)) if part.weights is None else part.weights[places]
+        return cls(most, keys[places], part.X[places], weights)
+
+    def merge(self, other: Picked) -> Picked:
+        keys, weights = np.append(self.keys, other.keys), np.append(self.weights, other.weights)
+        places = np.argsort(keys, kind="stable")[: self.most]
+        return Picked(self.most, keys[places], stacked([self.rows, other.rows])[places], weights[places])
+
+
+def stacked(blocks: list[Any]) -> Any:
+    if any(map(is_sparse, blocks)):
+        return vstack([csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
 
 
 def sample_of(data: Dataset, most: int, seed: int, label: Any = None) -> tuple[Any, Any]:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
 from partita.blocks.matrices import Dense, is_sparse, to_dense
 from partita.dataset.rows import Dataset, Part
@@ -16,6 +15,7 @@ from partita.ml.distances import check_finite, nearest_row, sums_by_nearest
 from partita.ml.facts import weights_of
 from partita.ml.groups import group_sums
 from partita.ml.native import kernel
+from partita.ml.samples import Picked
 
 _ROUNDING = 1e-26  # a squared distance that rounding explains, relative to a squared size
 _LAST_BITS = 4e-16  # of a centre, which may flip for ever
@@ -39,41 +39,12 @@ class Tally(NamedTuple):
         return to_dense(self.sums)
 
 
-class Picked(NamedTuple):
-    """The few rows with the lowest keys, in that order; of equals, the earliest."""
-
-    most: int
-    keys: Dense
-    rows: Any
-    weights: Dense
-
-    @classmethod
-    def of(cls, part: Part, keys: Dense, most: int) -> Picked:
-        """A row whose key is infinite is never picked."""
-        bound = np.partition(keys, most - 1)[most - 1] if len(keys) > most else np.inf
-        places = np.flatnonzero(keys <= min(bound, np.finfo(float).max))
-        places = places[np.argsort(keys[places], kind="stable")[:most]]
-        weights = np.ones(len(places)) if part.weights is None else part.weights[places]
-        return cls(most, keys[places], part.X[places], weights)
-
-    def merge(self, other: Picked) -> Picked:
-        keys, weights = np.append(self.keys, other.keys), np.append(self.weights, other.weights)
-        places = np.argsort(keys, kind="stable")[: self.most]
-        return Picked(self.most, keys[places], stacked([self.rows, other.rows])[places], weights[places])
-
-
 class Clustering(NamedTuple):
     centres: Dense
     steps: int
     converged: bool
     weights: Dense  # of each cluster, before the last move
     inertias: list[float]  # before each move
-
-
-def stacked(blocks: list[Any]) -> Any:
-    if any(map(is_sparse, blocks)):
-        return vstack([csr_array(block) for block in blocks], format="csr")
-    return np.concatenate(blocks)
 
 
 def tally(centres: Dense, part: Part) -> Tally | None:

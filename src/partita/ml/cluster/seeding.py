@@ -12,10 +12,11 @@ import numpy as np
 from partita.blocks.matrices import Dense, is_sparse, to_dense
 from partita.dataset.rows import Dataset, Part
 from partita.ml.cluster.at_hand import OnePart
-from partita.ml.cluster.lloyd import Picked, lloyd, stacked
+from partita.ml.cluster.lloyd import lloyd
 from partita.ml.distances import all_distances, nearest_row
 from partita.ml.draws import row_draws
 from partita.ml.facts import weights_of
+from partita.ml.samples import Picked, stacked
 
 _ROUNDS = 3
 _LEAST_A_ROUND = 16

@@ -19,7 +19,7 @@ from partita.ml.checks import check_values
 from partita.ml.decomposition.spectra import dataset_scatter
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes, as_dataset, features_of, is_partitioned
-from partita.ml.moments import Moments, Scatter, moments_of, scatter_of
+from partita.ml.moments import Moments, Scatter, merged_spreads, moments_of, proves_finite, scatter_of
 
 NARROW = 256  # up to this many features, the first pass takes all their products
 _WIDEST_PRODUCTS = 1000
@@ -57,7 +57,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Unweighted, Transformer):
         return list(self.get_feature_names_out())
 
     def _first_pass(self) -> FirstPass:
-        return FirstPass(_spread, _merged, _is_finite)
+        return FirstPass(_spread, merged_spreads, proves_finite)
 
 
 def products_pay(facts: Facts, block: int) -> bool:
@@ -81,14 +81,6 @@ def total_squares(facts: Facts) -> float:
 
 def _spread(part: Part) -> Scatter | Moments:
     return scatter_of(part.X) if part.X.shape[1] <= NARROW else moments_of(part.X)
-
-
-def _merged(first: Any, second: Any) -> Any:
-    return first.merge(second)
-
-
-def _is_finite(spread: Scatter | Moments) -> bool:
-    return isinstance(spread, Scatter) and bool(np.isfinite(spread.mean).all())
 
 
 def _restored(estimator: str, matrix: Dense, offset: Dense | float, part: Part) -> Dense:

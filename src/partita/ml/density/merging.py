@@ -23,12 +23,12 @@ from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.records import Records
-from partita.ml.cluster.lloyd import stacked
 from partita.ml.density.regions import Regions
 from partita.ml.density.scan import Scan
 from partita.ml.density.tree import NONE, Tree
 from partita.ml.neighbors.metric import Metric
 from partita.ml.routing import by_target
+from partita.ml.samples import stacked
 
 _WIDEST_TREE = 12
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from partita.blocks.matrices import Dense
 from partita.kernels.distances import PANEL, WIDEST_VECTOR, Distances, Transposed
 from partita.kernels.groups import GroupSums
 from partita.kernels.ir import DOUBLE
-from partita.kernels.jit import host_compiler
+from partita.kernels.jit import host_address
 from partita.kernels.memory import address_of, aligned_zeros
 from partita.ml.native import kernel
 
@@ -33,25 +32,20 @@ def _call(typing: Any, address: Any, frame: Any, row: Any, rows: Any) -> Any:
     return types.void(*[types.int64] * 4), write
 
 
-@lru_cache(maxsize=None, typed=True)  # kernels without fields are equal as tuples
-def _address(kernel: Distances | Transposed | GroupSums) -> int:
-    return host_compiler().addresses([kernel])[0]
-
-
 def workspace(queries: Dense, rows: Dense, power: Any, keeps_all: bool) -> tuple[Any, Dense]:
     """The kernels' addresses and frames, and the result. The caller keeps both contiguous blocks alive."""
     width = rows.shape[1]
     result = aligned_zeros((2 + _STEP + width + WIDEST_VECTOR, PANEL))
     panel = address_of(result) + (2 + _STEP) * PANEL * DOUBLE
-    filling = _address(Transposed()), width, address_of(queries), panel
-    measuring = _address(Distances(power, keeps_all)), width, panel, address_of(rows), address_of(result)
+    filling = host_address(Transposed()), width, address_of(queries), panel
+    measuring = host_address(Distances(power, keeps_all)), width, panel, address_of(rows), address_of(result)
     return np.array([*filling, *measuring], np.int64), result
 
 
 def summing_frame(width: int, origins: Dense, sums: Dense) -> Any:
     """The address and frame of `GroupSums`. `sum_by_nearest` fills in the rows, groups and weights."""
     lines = address_of(origins), address_of(sums)
-    return np.array([_address(GroupSums()), width, sums.shape[1], 0, 0, 0, *lines], np.int64)
+    return np.array([host_address(GroupSums()), width, sums.shape[1], 0, 0, 0, *lines], np.int64)
 
 
 @kernel

@@ -89,7 +89,10 @@ def gaps_in(graph: Graph, column: Column) -> Tensor:
 
 def places_among(graph: Graph, column: Column, categories: Sequence[Any], gap: int, unknown: int) -> Tensor:
     """Each row's place among `categories`, which hold no gap."""
-    places = {"values_tensor": np.arange(len(categories)), "default_tensor": np.array([unknown])}
+    places: dict[str, Any] = {
+        "values_tensor": np.arange(len(categories)),
+        "default_tensor": np.array([unknown]),
+    }
     if not categories:
         return graph.op("Where", gaps_in(graph, column), gap, unknown)
     if isinstance(categories[0], str):

@@ -10,7 +10,15 @@ import numpy as np
 from partita.blocks.matrices import Dense, is_sparse
 from partita.dataset.rows import Part
 from partita.ml.facts import Facts, FirstPass
-from partita.ml.moments import Moments, Scatter, moments_of, scatter_of, shifted
+from partita.ml.moments import (
+    Moments,
+    Scatter,
+    merged_spreads,
+    moments_of,
+    proves_finite,
+    scatter_of,
+    shifted,
+)
 
 # Of the columns' squares in a diagonal preconditioner. Where the penalty alone bends the objective, as in
 # most directions of wide data, it is best left even.
@@ -56,7 +64,7 @@ class Spread(NamedTuple):
 
 def spread_pass(widest: int, targets: bool) -> FirstPass:
     """It has no other setting, so all the candidates of a search share it."""
-    return FirstPass(partial(_seen, widest, targets), _merged, _is_finite)
+    return FirstPass(partial(_seen, widest, targets), merged_spreads, proves_finite)
 
 
 def feature_spread(facts: Facts) -> Spread:
@@ -95,11 +103,3 @@ def _seen(widest: int, targets: bool, part: Part) -> Scatter | Moments:
     if extra is None:
         return own
     return Moments(*map(np.concatenate, zip(own, moments_of(extra, part.weights), strict=True)))
-
-
-def _merged(first: Any, second: Any) -> Any:
-    return first.merge(second)
-
-
-def _is_finite(seen: Scatter | Moments) -> bool:
-    return isinstance(seen, Scatter) and seen.weight > 0 and bool(np.isfinite(seen.mean).all())

@@ -19,13 +19,13 @@ from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.records import Records, role_columns
 from partita.ml.base import Unweighted
-from partita.ml.cluster.lloyd import stacked
 from partita.ml.coalescing import coalesced
 from partita.ml.facts import Facts
 from partita.ml.inputs import is_partitioned, local_runtime
 from partita.ml.neighbors.joins import Shards, search_array, search_dataset
 from partita.ml.neighbors.metric import NAMES, Metric
 from partita.ml.neighbors.shards import Found, Query, Shard
+from partita.ml.samples import stacked
 
 MakeShard = Callable[[Metric, Any, Any, int], Shard]
 Answer = Callable[[Found], Any]  # its ranks are the distances
