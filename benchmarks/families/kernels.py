@@ -37,7 +37,7 @@ def beside(ours, theirs, classes, rows, target, **settings):
 
 COMPARISONS = [
     beside(SVC, svm.SVC, True, scaled(100_000), 20, kernel="rbf"),
-    beside(SVR, svm.SVR, False, scaled(10_000), None, kernel="rbf"),
+    beside(SVR, svm.SVR, False, scaled(100_000), 20, kernel="rbf"),
 ]
 
 COSTS = [

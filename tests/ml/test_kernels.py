@@ -9,10 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 from partita import Dataset
-from partita.ml import SVC, SVR, Nystroem
-from partita.ml.landmarks import machines
+from partita.ml import SVC, SVR, Nystroem, load, save
+from partita.ml.landmarks import space
 
 REPEATS = {
     f"check_sample_weight_equivalence_on_{storage}_data": "repeated rows change the landmarks"
@@ -20,17 +21,16 @@ REPEATS = {
 }
 CASES = [
     Case(SVC(n_components=20, tol=0.05, random_state=0), atol=1e-5, exceptions=REPEATS, rows=500),
-    Case(SVR(n_components=50, tol=0.05, random_state=0), atol=1e-5, exceptions=REPEATS, rows=500),
+    Case(SVR(n_components=20, tol=0.05, random_state=0), atol=1e-5, exceptions=REPEATS, rows=500),
     Case(Nystroem(n_components=10, random_state=0)),
 ]
 TestCommon = common_tests(CASES)
 KERNELS = [{}, {"kernel": "poly", "coef0": 1, "C": 0.3}, {"kernel": "linear"}, {"gamma": "auto", "C": 20}]
 
 
-@pytest.fixture(params=["dual", "landmarks"])
+@pytest.fixture(params=["hessians", "gradients"])
 def either_solver(request, monkeypatch):
-    if request.param == "landmarks":
-        monkeypatch.setattr(machines, "dual_minimum", lambda *given: None)
+    monkeypatch.setattr(space, "_FEW_LANDMARKS", 0 if request.param == "gradients" else 1000)
 
 
 @pytest.mark.usefixtures("either_solver")
@@ -82,10 +82,62 @@ def test_chosen_landmarks_beat_random_ones(offset):
     assert chosen.score(X, y) > random.fit(X, y).score(X, y) + 0.03
 
 
+@pytest.mark.parametrize("prepare", [np.array, scale])
+@pytest.mark.parametrize("name", ["breast_cancer", "wine", "diabetes"])
+def test_small_data_scores_as_with_libsvm(name, prepare):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    X, kinds = prepare(X), (SVR, svm.SVR) if name == "diabetes" else (SVC, svm.SVC)
+    ours, theirs = (kind().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) for kind in kinds)
+    assert ours == pytest.approx(theirs, abs=0.01)
+
+
+def few_matter(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 12))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] ** 2 / 2
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize(("kind", "peer"), [(SVR, svm.SVR), (SVC, svm.SVC)])
+def test_clouds_keep_the_accuracy_with_few_landmarks(kind, peer, form, tmp_path):
+    X, y = few_matter(3000)
+    X, y = X + 10, y > 0.5 if kind is SVC else y
+    save(kind(n_components=120, random_state=0).fit(form(X[:2000]), y[:2000]), tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert model.projection_ is not None
+    expected = peer().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    assert model.score(form(X[2000:]), y[2000:]) > expected - 0.01
+
+
+def test_clouds_ignore_the_partitions():
+    X, y = few_matter(1500)
+    one, many = (
+        SVR(n_components=40, random_state=0).fit(Dataset.from_arrays(X, y, partitions=k)) for k in (1, 5)
+    )
+    assert one.projection_ is not None
+    np.testing.assert_allclose(one.predict(X), many.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_a_polynomials_landmarks_move(form):
+    X, y = few_matter(3000)
+    y = X[:, 0] * X[:, 1] * X[:, 2] + X[:, 3] ** 2
+    ours, theirs = SVR(n_components=100, random_state=0), svm.SVR()
+    for own, given in ((ours, form), (theirs, np.array)):
+        own.set_params(kernel="poly", coef0=1).fit(given(X[:2000]), y[:2000])
+    assert ours.score(X[2000:], y[2000:]) > theirs.score(X[2000:], y[2000:]) - 0.05
+
+
+def test_a_rare_class_is_in_every_sample():
+    X, y = few_matter(6000)
+    y = (X[:, 0] > 2.4) * 1
+    model = SVC(n_components=10, class_weight="balanced", random_state=0).fit(X, y)
+    assert model.predict(X)[y == 1].all()
+
+
 def test_an_offset_does_not_change_a_linear_machine():
     X, y = datasets.make_moons(100, noise=0.3, random_state=0)
     expected = svm.SVC(kernel="linear").fit(X, y).decision_function(X)
-    actual = SVC(kernel="linear").fit(X + 1e4, y).decision_function(X + 1e4)
+    actual = SVC(kernel="linear", tol=1e-7).fit(X + 1e4, y).decision_function(X + 1e4)
     np.testing.assert_allclose(actual, expected, atol=0.01)
 
 

@@ -1,67 +1,64 @@
-"""Better landmarks than random ones: which to add, and which way to move them, by the loss's slopes."""
+"""Better landmarks than random ones: the candidates along which a rough model's loss falls most steeply."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Part
-from partita.ml.facts import weights_of
+from partita.ml.landmarks.problems import Problem, spaced
 from partita.ml.landmarks.similarity import Similarity
-from partita.ml.linear.losses import Ramp
+from partita.ml.landmarks.space import Space, spanning
 
 _NEARLY_SPANNED = 1e-8  # of a candidate's square; the slope along less than this is mostly rounding
+_BATCHES = 16
+_LEAST_GAIN = 0.1  # beside the best in its batch
 
 
-def with_slopes(loss: Ramp, model: Dense, part: Part, features: Part) -> Part:
-    """Its label is the slope of each row's loss, at a linear `model` of the `features`."""
-    return part.replace(y=loss(part.y, features.X @ model[:-1] + model[-1])[1] * weights_of(part))
+def chosen(problem: Problem, candidates: Any, most: int) -> Any:
+    """The places of up to `most` candidates. A third are random, and a fit on those shows what they lack."""
+    if candidates.shape[0] <= most:
+        return np.arange(candidates.shape[0])
+    first = spaced(candidates, -(-most // 3))
+    space = Space.of(problem, candidates[first])
+    slopes = space.rough().sloping.compute(partial(_slopes, problem.similarity, candidates), np.add)
+    return _steepest(
+        problem.similarity, problem.inner(candidates), first[space.places], space.whitening, slopes, most
+    )
 
 
-def candidate_slopes(similarity: Similarity, candidates: Any, part: Part) -> Dense:
-    """Of the loss along each candidate's kernel, for a part `with_slopes`."""
+def _slopes(similarity: Similarity, candidates: Any, part: Part) -> Dense:
+    """Of the loss along each candidate's kernel."""
     total, moving = np.zeros(candidates.shape[0]), np.flatnonzero(part.y)
     for span, table in similarity.tiles(part.X[moving], candidates):
         total += part.y[moving[span]] @ table
     return total
 
 
-def pulls_of(similarity: Similarity, landmarks: Dense, X: Dense, factors: Dense) -> Dense:
-    """For each landmark, the way to move that most raises the sum of `factors` times its RBF kernel."""
-    centre = landmarks.mean(axis=0)
-    total = np.zeros(landmarks.shape)
-    for span, table in similarity.tiles(X, landmarks):
-        table *= factors[span, None]
-        total += table.T @ (X[span] - centre) - table.sum(axis=0)[:, None] * (landmarks - centre)
-    return total
-
-
-def part_pulls(similarity: Similarity, landmarks: Dense, part: Part) -> Dense:
-    return pulls_of(similarity, landmarks, part.X, part.y)
-
-
-def steepest(
+def _steepest(
     similarity: Similarity, candidates: Any, first: Any, whitening: Dense, slopes: Dense, most: int
 ) -> Any:
     """`first`, and then up to `most` in all, by orthogonal matching pursuit in the kernel's space.
 
     A line of `basis` has every candidate's coordinate along one direction of an orthonormal basis.
     """
-    chosen, basis = list(first), np.empty((most, len(slopes)))
-    basis[: len(first)] = known = similarity.times(candidates, candidates[first], whitening).T
+    basis, places, count = np.empty((most, len(slopes))), np.empty(most, np.intp), 0
     squares = similarity.diagonal(candidates)
-    slopes, rest = slopes - slopes[first] @ whitening @ known, squares - (known * known).sum(axis=0)
-    for count in range(len(first), most):
-        (open_,) = np.nonzero(rest > _NEARLY_SPANNED * squares)
-        if not len(open_):
-            break
-        best = open_[np.argmax(np.abs(slopes[open_]) / np.sqrt(rest[open_]))]
-        size, column = np.sqrt(rest[best]), similarity.table(candidates, candidates[[best]])[:, 0]
-        basis[count] = line = (column - basis[:count, best] @ basis[:count]) / size
-        slopes -= line * (slopes[best] / size)
-        rest -= line * line
+    best, rest, lines = first, squares, similarity.times(candidates, candidates[first], whitening).T
+    while True:
+        new, count = slice(count, count + len(best)), count + len(best)
+        basis[new], places[new] = lines, best
+        slopes, rest = slopes - slopes[best] @ whitening @ lines, rest - np.einsum("ij,ij->j", lines, lines)
         rest[best] = 0
-        chosen.append(best)
-    return np.array(chosen)
+        (open_,) = np.nonzero(rest > _NEARLY_SPANNED * squares)
+        if count == most or not len(open_):
+            return places[:count]
+        gains = np.abs(slopes[open_]) / np.sqrt(rest[open_]) + np.finfo(float).tiny
+        order = np.argsort(-gains, kind="stable")[: min(most - count, 1 + most // _BATCHES)]
+        best = open_[order]
+        lines = similarity.table(candidates[best], candidates) - basis[:count, best].T @ basis[:count]
+        kept, whitening = spanning(lines[:, best], gains[order] / gains.max(), _LEAST_GAIN)
+        best, lines = best[kept], whitening.T @ lines[kept]

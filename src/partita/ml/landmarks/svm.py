@@ -13,27 +13,29 @@ from partita.blocks.matrices import Dense
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
+from partita.kernels.blas import one_blas_thread
 from partita.ml.base import Classifier, Regressor
-from partita.ml.cluster.lloyd import stacked
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 from partita.ml.labels import class_factors, with_class_weight
-from partita.ml.landmarks.exact import Held
 from partita.ml.landmarks.machines import CONSTRAINTS, Machine, used
+from partita.ml.landmarks.moving import WIDEST_SPARSE, moved
+from partita.ml.landmarks.problems import Problem
 from partita.ml.linear.losses import named_loss
 from partita.ml.linear.models import CLASS_WEIGHT, FLAG, NOT_NEGATIVE
 from partita.ml.minimising import Minimum, warn_unconverged
-from partita.ml.samples import sample_of
+from partita.ml.samples import sample_of, stacked
 
 
 class SVC(Machine, Classifier):
     """A kernel SVM for each pair of classes, on `n_components` landmarks chosen among their rows.
 
-    It is exact on a few thousand rows. On more, the landmarks stand in for the support vectors, a fit takes
-    30 to 100 passes over n x `n_components` stored numbers, and a partial is the square of `n_components`.
+    The landmarks stand in for the support vectors, so it is exact on up to `n_components` rows. A fit takes
+    50 to 150 passes over n x `n_components` stored numbers, and a partial is the square of `n_components`.
     `shrinking`, `cache_size` and `verbose` have no effect.
     """
 
+    _rows_a_landmark = 4
     _parameter_constraints: ClassVar[dict[str, Any]] = CONSTRAINTS | {
         "probability": [Options(bool, {False})],
         "class_weight": CLASS_WEIGHT,
@@ -86,37 +88,44 @@ class SVC(Machine, Classifier):
         data, classes = with_class_weight(data, None if self.class_weight is None else weights, classes)
         if np.count_nonzero(classes.weights) < 2:
             raise DataError("SVC needs two classes or more, but only one class has any weight")
-        count, two_largest = len(classes.labels), int(np.sort(classes.counts)[-2:].sum())
-        if held := self._held(data, two_largest):
-            drawn = [held.at(np.flatnonzero(held.y == code))[:2] for code in range(count)]
-        else:
-            most = self._candidates // 2
-            drawn = together(partial(sample_of, data, most, seed, code) for code in range(count))
+        count = len(classes.labels)
+        drawn = together(partial(sample_of, data, self._candidates // 2, seed, code) for code in range(count))
         rows, positions = map(list, zip(*drawn, strict=True))
 
-        pairs, found = list(combinations(range(count), 2)), list[Minimum]()
-        largest = 8 * self.n_components * (two_largest + 8 * self.n_components)
-        at_once = 1 if held else max(1, data.runtime.memory // (8 * largest))
-        for start in range(0, len(pairs), at_once):
-            found += together(
-                partial(self._contest, data, held, rows, *pair) for pair in pairs[start : start + at_once]
-            )
+        whole = Problem(self.similarity_, data, named_loss("hinge"), self.C, classes.weights, seed)
+        with one_blas_thread:  # the driver's many small products stall on a busy machine otherwise
+            if count == 2:
+                signed = whole._replace(data=data.map(partial(_signed, 1)))
+                problem, both = self._blurred(signed, stacked(rows), facts.rows)
+                rows, found = (
+                    [both[: len(positions[0])], both[len(positions[0]) :]],
+                    [self._solved(problem, both)],
+                )
+            else:
+                found = self._contests(whole, rows, int(np.sort(classes.counts)[-2:].sum()))
         if not all(each.converged for each in found):
             warn_unconverged(self)
         self._keep(rows, positions, found)
 
-    def _contest(self, data: Dataset, held: Held | None, rows: list[Any], first: int, second: int) -> Minimum:
-        """Its score is positive for the first class; but of only two, for the second."""
+    def _contests(self, whole: Problem, rows: list[Any], most_rows: int) -> list[Minimum]:
+        """As many pairs at once as the budget has room for."""
+        pairs, found = list(combinations(range(len(rows)), 2)), list[Minimum]()
+        most = min(self.n_components, most_rows)
+        at_once = max(1, whole.data.runtime.memory // (64 * most * (most_rows + 8 * most)))
+        for start in range(0, len(pairs), at_once):
+            found += together(
+                partial(self._contest, whole, rows, *pair) for pair in pairs[start : start + at_once]
+            )
+        return found
+
+    def _contest(self, whole: Problem, rows: list[Any], first: int, second: int) -> Minimum:
+        """Its score is positive for the first class."""
         sizes = rows[first].shape[0], rows[second].shape[0]
         if not all(sizes):  # a class without weight loses
             return Minimum(np.append(np.zeros(sum(sizes)), np.sign(sizes[0] - sizes[1])), 0.0, 0, True)
-        hinge, positive = named_loss("hinge"), second if len(rows) == 2 else first
-        if held:
-            both = held.at(np.concatenate([np.flatnonzero(held.y == code) for code in (first, second)]))
-            if found := self._exact(both._replace(y=(both.y == positive) * 2.0 - 1), hinge):
-                return found
-        own = data if len(rows) == 2 else data.filter(partial(_is_either, first, second))
-        return self._solved(own.map(partial(_signed, positive)), stacked([rows[first], rows[second]]), hinge)
+        own = whole.data.filter(partial(_is_either, first, second)).map(partial(_signed, first))
+        problem = whole._replace(data=own, weights=whole.weights[[second, first]])
+        return self._solved(problem, stacked([rows[first], rows[second]]))
 
     def _keep(self, rows: list[Any], positions: list[Any], found: list[Minimum]) -> None:
         """As in LIBSVM, a landmark has a coefficient against each of the other classes."""
@@ -140,10 +149,10 @@ class SVC(Machine, Classifier):
         count = len(self.classes_)
         pair_of = np.zeros((count, count), np.intp)
         pair_of[np.triu_indices(count, 1)] = np.arange(len(self.intercept_))
-        margins = np.tile(self.intercept_, (len(part), 1))
+        X, margins = self._placed(part), np.tile(self.intercept_, (len(part), 1))
         for code, span in enumerate(self._spans()):
             if span.start < span.stop:
-                own = self.similarity_.times(part.X, self.support_vectors_[span], self.dual_coef_[:, span].T)
+                own = self.similarity_.times(X, self.support_vectors_[span], self.dual_coef_[:, span].T)
                 margins[:, np.append(pair_of[:code, code], pair_of[code, code + 1 :])] += own
         return margins
 
@@ -169,9 +178,10 @@ class SVC(Machine, Classifier):
 class SVR(Machine, Regressor):
     """Kernel regression in which errors up to `epsilon` are free, on landmarks as in `SVC`.
 
-    With the RBF kernel on dense rows, ten rough fits move the landmarks, which takes some more passes.
+    Where clouds do not help, ten rough fits on samples move the landmarks, which takes more passes.
     """
 
+    _rows_a_landmark = 2
     _parameter_constraints: ClassVar[dict[str, Any]] = CONSTRAINTS | {"epsilon": NOT_NEGATIVE}
 
     def __init__(
@@ -198,11 +208,15 @@ class SVR(Machine, Regressor):
 
     def _fit(self, data: Dataset, facts: Facts) -> None:
         self.similarity_ = self._similarity(facts)
-        loss, held = named_loss("epsilon_insensitive", self.epsilon), self._held(data, facts.rows)
-        rows, positions = held[:2] if held else sample_of(data, self._candidates, seed_of(self.random_state))
-        if not (found := self._exact(held, loss) if held else None):
-            rows, places = self._moved(data, rows, loss)
-            found, positions = self._solved(data, rows, loss), positions[places]
+        loss, seed = named_loss("epsilon_insensitive", self.epsilon), seed_of(self.random_state)
+        problem = Problem(self.similarity_, data, loss, self.C, np.array([facts.weight]), seed)
+        rows, positions = sample_of(data, self._candidates, seed)
+        with one_blas_thread:
+            problem, rows = self._blurred(problem, rows, facts.rows)
+            can_move = self.projection_ is None and not (facts.sparse and facts.width > WIDEST_SPARSE)
+            if can_move and self._needs_more(rows, facts.rows):
+                rows = moved(problem, rows[: self.n_components])
+            found = self._solved(problem, rows)
         if not found.converged:
             warn_unconverged(self)
         kept = used(found.x[None, :-1])
@@ -211,9 +225,8 @@ class SVR(Machine, Regressor):
         self.n_support_ = np.array([len(self.support_)], np.int32)
 
     def _predicted(self, part: Part) -> Dense:
-        return (
-            self.similarity_.times(part.X, self.support_vectors_, self.dual_coef_.T)[:, 0] + self.intercept_
-        )
+        sums = self.similarity_.times(self._placed(part), self.support_vectors_, self.dual_coef_.T)
+        return sums[:, 0] + self.intercept_
 
 
 def _is_either(first: int, second: int, part: Part) -> Any:

@@ -35,8 +35,9 @@ def kinked_minimum(
     unit: float,
     tol: float,
     max_iter: int,
+    haste: float = 1.0,
 ) -> Minimum:
-    """`unit` is the size of a typical error of the zero model."""
+    """`unit` is the size of a typical error of the zero model. `haste` loosens each round's accuracy."""
     duals, width, steps, gap, accuracy = data.state(), 2 * unit, 0, 1.0, 1.0
     objective = Objective(duals, spread, loss, penalty)
     narrowest = unit * (1e-6 if objective.has_hessian else 1e-2)
@@ -46,7 +47,7 @@ def kinked_minimum(
         objective.loss, objective.rows = smooth, partial(_offset, rows, width)
         accuracy = min(accuracy / 2, (max(gap / 100, tol / 10) / 10) ** 0.5)
         model, _, taken, solved = objective.minimum(
-            model, accuracy, max_iter - steps, newton=width < unit / 4
+            model, accuracy * haste, max_iter - steps, newton=width < unit / 4
         )
         space, steps = objective.space, steps + taken
         x = model[0, : objective.size]
