@@ -9,7 +9,7 @@ from comparing import Comparison, Cost, scaled, spark
 from partita import Dataset
 from partita.ml import ALS
 
-ROWS, HELD_OUT = scaled(1_000_000), 20_000
+ROWS, HELD_OUT = scaled(4_000_000), 20_000
 
 
 def ratings(rows, implicit=False):
@@ -63,7 +63,7 @@ COMPARISONS = [
         partial(ours, implicit, on_spark),
         {"MLlib": partial(mllib, implicit)},
         partial(error, implicit),
-        None if on_spark else 5,
+        5,
         tolerance=0.005,
         on_spark=True,
     )
@@ -76,6 +76,6 @@ COSTS = [
         "n r² + (users + items) r³, for rank r",
         "r",
         ratings,
-        why_it_grows="ratings are shuffled twice, and a pass moves r numbers for each user and item",
+        why_it_grows="two copies of the ratings are shuffled, and a pass moves r numbers for each user and item",
     )
 ]

@@ -28,7 +28,7 @@ CASES = [
 TestCommon = common_tests(CASES)
 
 
-@pytest.mark.parametrize("rank", [3, 4, 9])
+@pytest.mark.parametrize("rank", [3, 10, 27])
 @pytest.mark.parametrize("implicit", [False, True])
 @pytest.mark.parametrize("nonnegative", [False, True])
 def test_each_users_factors_solve_mllibs_problem(rank, implicit, nonnegative):
@@ -47,6 +47,16 @@ def test_each_users_factors_solve_mllibs_problem(rank, implicit, nonnegative):
         root = np.linalg.cholesky(A)
         expected = nnls(root.T, np.linalg.solve(root, b))[0] if nonnegative else np.linalg.solve(A, b)
         np.testing.assert_allclose(actual, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("penalty", [0, 1e-9])
+def test_nonnegative_factors_are_exact_with_no_help_from_the_penalty(penalty):
+    X, y = ratings(None, 600, users=50)
+    model = ALS(8, max_iter=3, reg_param=penalty, nonnegative=True, random_state=0).fit(X, y)
+    for user, actual in zip(model.users_, model.user_factors_, strict=True):
+        own, r = model.item_factors_[X[X[:, 0] == user, 1]], y[X[:, 0] == user]
+        assert actual.min() >= 0
+        assert np.sum((own @ actual - r) ** 2) == pytest.approx(nnls(own, r)[1] ** 2, abs=1e-5)
 
 
 def test_held_out_error_reaches_the_noise():

@@ -22,7 +22,8 @@ from partita.ml.distances import Heaps
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes, as_dataset, is_partitioned
-from partita.ml.recommendation.factors import Loss, best_factors, grouped
+from partita.ml.recommendation.factors import Loss, best_factors
+from partita.ml.recommendation.grouping import grouped
 from partita.ml.recommendation.identities import counted_ids, places_among
 from partita.ml.tallies import merge_tallies, plain_columns
 
@@ -33,8 +34,8 @@ class ALS(Unweighted, Regressor):
     """Factors for users and items, whose dot product is a rating, or with `implicit_prefs` a preference.
 
     X has a column of users and one of items, and y the ratings. The parameters mean what they do in MLlib.
-    The ratings are shuffled twice, and each iteration then takes two passes, which move `rank` numbers for
-    each user and item.
+    One shuffle moves two copies of the ratings. Each iteration then takes two passes, which move `rank`
+    numbers for each user and item.
     """
 
     _takes = Takes("number", sparse=False, text=True, weights=False)
@@ -98,9 +99,8 @@ class ALS(Unweighted, Regressor):
         )
         size = 8 * self.rank * (len(self.users_) + len(self.items_))
         data.runtime.check_fits(size, "the table of users' and items' factors")
-        coded = data.map(partial(_coded, self.user_col, self.item_col, self.users_, self.items_)).cache()
-        by_user, by_item = grouped(coded, 0, users.counts), grouped(coded, 1, items.counts)
-        del coded
+        coded = data.map(partial(_coded, self.user_col, self.item_col, self.users_, self.items_))
+        groups = grouped(coded, (users.counts, items.counts))
         loss = Loss(
             float(self.reg_param), bool(self.implicit_prefs), float(self.alpha), bool(self.nonnegative)
         )
@@ -109,8 +109,8 @@ class ALS(Unweighted, Regressor):
         )
         self.user_factors_ = start / np.linalg.norm(start, axis=1, keepdims=True)
         for _ in progress.counted(range(self.max_iter), "iterations"):
-            self.item_factors_ = best_factors(by_item, self.user_factors_, loss)
-            before, self.user_factors_ = self.user_factors_, best_factors(by_user, self.item_factors_, loss)
+            self.item_factors_ = best_factors(groups, 1, self.user_factors_, loss)
+            before, self.user_factors_ = self.user_factors_, best_factors(groups, 0, self.item_factors_, loss)
             note_change(before, self.user_factors_)
         self.mean_user_, self.mean_item_ = self.user_factors_.mean(axis=0), self.item_factors_.mean(axis=0)
         self.n_iter_ = self.max_iter
