@@ -97,7 +97,7 @@ def test_a_failed_write_leaves_the_old_object_or_the_new(storage, system, bucket
         write(-X, url, sep="1", storage_options=storage)
     assert_array_equal(read(url, storage_options=storage), X)
     assert keys(system, bucket) == ["m.csv", "m.csv.mtd"]
-    monkeypatch.setattr(type(system), "cp_file", refuse)
+    monkeypatch.setattr(type(system), "_copy_basic", refuse)
     with pytest.raises(PartitaError, match=r"signature \*\*\* was refused") as caught:
         write(-X, url, storage_options=storage)
     assert SECRET not in "".join(traceback.format_exception(caught.value))

@@ -106,6 +106,11 @@ def test_a_part_of_text_with_a_changed_header_is_not_data(save):
         columns("d")
 
 
+def test_a_label_is_not_chosen_from_two_columns_of_its_name(save):
+    with pytest.raises(PartitaError, match="several columns are called 'y'"):
+        columns(save("t.csv", "y,x,y\n1,2,3\n"), label="y")
+
+
 def test_a_workbook_and_an_unfinished_job_are_named(save):
     with zipfile.ZipFile("t.xlsx", "w") as archive:
         archive.writestr("sheet", CLEAN)

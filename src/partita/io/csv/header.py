@@ -42,7 +42,7 @@ class Head:
 def _texts(record: Record, sep: str, missing: tuple[str, ...] = ()) -> Texts:
     gaps = {"", *MISSING_SPELLINGS, *missing}
     return [
-        None if field in gaps or is_placeholder(field) else not is_lookalike(field)
+        None if field in gaps or is_placeholder(field) else not (is_number(field) or is_lookalike(field))
         for field in record.fields(sep)
     ]
 
