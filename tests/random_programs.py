@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+import partita
 from partita.blocks import matrices
+from partita.dataset.runtime import Runtime
 
 INEXACT = math.inf
 EXACT_BELOW = 2.0**50
@@ -44,6 +46,8 @@ SMOOTH = [
     ("((abs({}) + 1) ^ 0.3)", "(abs({}) + 1) ** 0.3"),
     ("tanh({})", "np.tanh({})"),
     ("atan({})", "np.arctan({})"),
+    ("sinh(tanh({}))", "np.sinh(np.tanh({}))"),
+    ("cosh(tanh({}))", "np.cosh(np.tanh({}))"),
     ("({} / 3)", "({} / 3)"),
 ]
 OF_EXACT_TO_INEXACT = [
@@ -52,6 +56,9 @@ OF_EXACT_TO_INEXACT = [
     ("(1 / abs({}))", "(1 / abs({}))"),
     ("sin({})", "np.sin({})"),
     ("cos({})", "np.cos({})"),
+    ("tan({})", "np.tan({})"),
+    ("asin({} / 2)", "np.arcsin({} / 2)"),
+    ("acos({} / 2)", "np.arccos({} / 2)"),
 ]
 OF_EXACT = [
     ("round({} / 2)", "np.floor({} / 2 + 0.5)"),
@@ -70,6 +77,13 @@ TESTS = [
     ("({} & {})", "(1.0 * np.logical_and({}, {}))"),
     ("({} | {})", "(1.0 * np.logical_or({}, {}))"),
     ("xor({}, {})", "(1.0 * np.logical_xor({}, {}))"),
+]
+BITWISE = [
+    ("bitwAnd({}, {})", "bits(np.bitwise_and, {}, {})"),
+    ("bitwOr({}, {})", "bits(np.bitwise_or, {}, {})"),
+    ("bitwXor({}, {})", "bits(np.bitwise_xor, {}, {})"),
+    ("bitwShiftL({}, {} %% 2)", "bits(np.left_shift, {}, np.mod({}, 2))"),
+    ("bitwShiftR({}, {} %% 2)", "bits(np.right_shift, {}, np.mod({}, 2))"),
 ]
 # For each summary: its names over all cells, by row and by column; NumPy's form; whether it adds up.
 SUMMARIES = [
@@ -91,6 +105,17 @@ def variance(x, axis):
 def last_index(x, sign):
     best = np.where(np.isnan(x), -np.inf, sign * x).max(1, keepdims=True)
     return np.maximum(((sign * x == best) * np.arange(1.0, x.shape[1] + 1)).max(1, keepdims=True), 1)
+
+
+def bits(function, a, b):
+    whole = function(np.asarray(a).astype(np.int64), np.asarray(b).astype(np.int64))
+    return np.where(np.isfinite(a) & np.isfinite(b), whole, np.nan)
+
+
+def eagerly(text):
+    """Random draws have no outside truth, but must be the same however they are computed."""
+    context = partita.MLContext(runtime=Runtime(lazy_cells=10**9))
+    return context.execute(partita.dml(f"x = {text}").output("x")).get("x").toNumPy()
 
 
 def product(a, b):
@@ -129,6 +154,8 @@ class Program:
             "variance": variance,
             "last_index": last_index,
             "product": product,
+            "bits": bits,
+            "eagerly": eagerly,
         }
         scope["without_nan"] = lambda x, value: np.where(np.isnan(x), value, x)
         with np.errstate(all="ignore"):
@@ -306,6 +333,7 @@ class Program:
             forms.append(("({} / (abs({}) + 1))", "({} / (abs({}) + 1))", INEXACT))
         if a.exact and b.exact:
             forms += [(*form, 1) for form in self.random.sample(TESTS, 3)]
+            forms.append((*self.random.choice(BITWISE), 2 * (a.bound + b.bound)))
         dml, numpy, bound = self.random.choice(forms)
         self.random.shuffle(parts)
         return combine(dml, numpy, parts, bound)
@@ -349,6 +377,10 @@ class Program:
             return Expression(
                 f"seq(2, {3 * rows - 1}, 3)", f"np.arange(2.0, {3 * rows}, 3)[:, None]", 3 * rows
             )
+        if not exact and not self.indent and self.random.random() < 0.3:
+            pdf, seed = self.random.choice(["uniform", "normal", "poisson"]), self.random.randrange(9)
+            text = f"rand(rows={rows}, cols={cols}, pdf='{pdf}', seed={seed})"
+            return combine(text, f'eagerly("{text}")', [], INEXACT)
         x = self.scalar(depth - 1, exact)
         return combine(f"matrix({{}}, rows={rows}, cols={cols})", f"np.full({shape}, {{}})", [x], x.bound)
 

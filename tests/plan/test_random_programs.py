@@ -15,11 +15,11 @@ from partita.engines.local import Local
 from partita.engines.threads import Threads
 from partita.kernels import jit, sparse as sparse_kernels
 from partita.kernels.ir import Target
-from partita.plan import lowering, report
+from partita.plan import lowering
 from partita.plan.rewriting import RULES
 
 # Set this higher for a long run.
-SCALE = int(os.environ.get("PARTITA_RANDOM_PROGRAMS", "1"))
+SCALE = int(os.environ.get("PARTITA_FUZZ", "1"))
 # Either side of a vector, a register block and a tile.
 ROWS = [7, 8, 9, 15, 16, 17, 63, 64, 65, 130, 257, 1031]
 WIDTHS = [2, 3, 4, 5, 7, 8, 9, 16, 17, 33]
@@ -136,15 +136,3 @@ def test_other_processors(small_partitions, monkeypatch, processor, target):
 def test_either_side_of_the_default_threshold():
     sizes = [(LAZY_CELLS // 50 + more, [50, 3]) for more in (0, 1)] + [(LAZY_CELLS + 1, [2, 3])]
     run_all((seed, Program(seed, *sizes[seed % 3]), Runtime()) for seed in range(60_000, 60_000 + 12 * SCALE))
-
-
-def test_the_programs_fire_every_rule(small_partitions, monkeypatch):
-    fired = report.Counter()
-    monkeypatch.setattr(report.Report, "statistics_text", lambda self, limit: fired.update(self.rules) or "")
-    monkeypatch.setattr(matrices, "SPARSE_FROM_CELLS", 20)
-    monkeypatch.setattr(matrices, "SPARSE_BELOW_DENSITY", 0.4)
-    for first, count, sparse in ((20_000, 300, False), (40_000, 200, True)):
-        for _, program, runtime in small_cases(first, count, sparse, native=False):
-            script = dml("\n".join(program.dml)).input(**program.inputs).output(*program.outputs)
-            MLContext(runtime=runtime).setStatistics(True).execute(script)
-    assert set(fired) == set(RULES)

@@ -102,7 +102,9 @@ class Planner:
             cut = next_cut([node for node in order if node.value is None], waiting, held, self.runtime)
             last = cut.members[-1]
             rows = (last.inputs[0] if last.kind is Kind.REDUCE else last).shape[0]
-            for node, value in sweep(self.placement, cut, range(rows)).items():
+            with making(last):
+                values = sweep(self.placement, cut, range(rows))
+            for node, value in values.items():
                 self._store(node, value)
 
     def _evaluate(self, node: Node) -> None:

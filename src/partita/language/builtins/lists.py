@@ -47,8 +47,13 @@ def remove_item(items: ValueList, place: int | str) -> tuple[ValueList, ValueLis
     index = place_of(items, place) - 1
     if not 0 <= index < len(items.items):
         raise PartitaError(f"item {place} is out of range for {describe(items)}")
-    names = items.names and items.names[:index] + items.names[index + 1 :]
-    return ValueList(items.items[:index] + items.items[index + 1 :], names), items.part(index, index + 1)
+    taken, box = items.part(index, index + 1), [items]
+    del items
+    shorter = changeable(box)
+    del shorter.items[index]
+    if shorter.names is not None:
+        del shorter.names[index]
+    return shorter, taken
 
 
 @builtin("as.list")
