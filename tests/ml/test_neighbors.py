@@ -191,7 +191,7 @@ def test_representatives_alone_classify_with_a_small_model():
 
 def test_the_kernel_for_narrower_vectors(monkeypatch):
     compiler = Compiler("generic", "")
-    monkeypatch.setattr(loops, "_address", lambda kernel: compiler.addresses([kernel])[0])
+    monkeypatch.setattr(loops, "host_address", lambda kernel: compiler.addresses([kernel])[0])
     np.testing.assert_allclose(all_distances(QUERIES, X, 1), cdist(QUERIES, X, "cityblock"))
     np.testing.assert_array_equal(nearest_row(QUERIES, X)[0], cdist(QUERIES, X).argmin(axis=1))
 
@@ -247,3 +247,18 @@ def test_the_screen_for_wide_rows_changes_no_bit(change, monkeypatch):
     np.testing.assert_allclose(table, cdist(queries, rows, "sqeuclidean"))
     for found, true in zip(heaps.nearest_first(), by_sorting(table, 4), strict=True):
         np.testing.assert_array_equal(found, true)
+
+
+@pytest.mark.parametrize("width", [3, 70])
+def test_a_long_search_is_cut_into_calls_that_change_nothing(monkeypatch, width):
+    from partita.ml.distances import search
+
+    def found():
+        heaps = search.Heaps(len(X), 2)
+        heaps.offer(X, np.arange(len(X)), X, np.arange(len(X)), 2)
+        return heaps.nearest_first()
+
+    X = np.random.default_rng(0).normal(size=(1100, width))
+    whole = found()
+    monkeypatch.setattr(search, "_WORK_A_CALL", 0)
+    np.testing.assert_array_equal(found(), whole)

@@ -118,3 +118,14 @@ def test_bad_counts():
         model.score(-np.eye(4))
     with pytest.raises(ValueError, match="5 features"):
         model.perplexity(np.eye(5))
+
+
+def test_long_inference_is_cut_into_calls_that_change_nothing(monkeypatch):
+    from partita.ml.text import inference
+
+    counts = np.random.default_rng(0).poisson(0.5, size=(30, 20))
+    model = LatentDirichletAllocation(3, max_iter=2, random_state=0)
+    topics, score = model.fit(counts).components_, model.score(counts)
+    monkeypatch.setattr(inference, "_WORK_A_CALL", 0)
+    np.testing.assert_array_equal(model.fit(counts).components_, topics)
+    assert model.score(counts) == pytest.approx(score, rel=1e-12)

@@ -20,6 +20,8 @@ from partita.ml.distances import loops, screening
 
 NOWHERE = np.iinfo(np.int64).max
 _TABLE_CELLS = 1 << 18
+_WORK_A_CALL = 1 << 32  # pairs of cells; Ctrl-C is heard only between calls of a loop
+_LEAST_QUERIES = 512
 
 Measure = float | Callable[[Dense, Dense], Dense]  # a power, or what gives the table for two dense blocks
 
@@ -86,10 +88,15 @@ class Heaps:
         positions, heaps = read_only(positions), (self._ranks, self._places)
         if _is_native(queries, rows, measure):
             queries, rows = _plain(queries), _plain(rows)
-            if measure == 2 and screening.pays(queries, rows, self._ranks.shape[1]):
-                screening.offer_screened(read_only(queries), read_only(rows), positions, owners, *heaps)
-            else:
-                loops.offer_rows(*loops.workspace(queries, rows, measure, True), positions, owners, *heaps)
+            screens = measure == 2 and screening.pays(queries, rows, self._ranks.shape[1])
+            work = _WORK_A_CALL * (8 if screens else 1)
+            height = round_up(1 + work // max(1, rows.size), _LEAST_QUERIES)
+            for first in range(0, len(queries), height):
+                some, own = queries[first : first + height], owners[first : first + height]
+                if screens:
+                    screening.offer_screened(read_only(some), read_only(rows), positions, own, *heaps)
+                else:
+                    loops.offer_rows(*loops.workspace(some, rows, measure, True), positions, own, *heaps)
         else:
             for span, table in _tables(queries, rows, measure):
                 loops.offer_table(table, positions, owners[span], *heaps)

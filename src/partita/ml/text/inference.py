@@ -15,6 +15,7 @@ from partita.dataset.rows.columns import read_only
 from partita.ml.cells import cells_of
 from partita.ml.native import summing_kernel
 
+_WORK_A_CALL = 1 << 22  # words times topics; Ctrl-C is heard only between calls of a loop
 _FLOOR = -230.0  # of a logarithm beside the largest, so that no product of two weights underflows
 
 
@@ -60,11 +61,13 @@ class Inference(NamedTuple):
         cells = cells_of(csr_array(X))
         longest = int(np.diff(cells.starts).max(initial=0))
         settings = self.prior, self.tolerance, self.steps
-        return (
-            mixtures,
-            assigned,
-            _infer(*cells, read_only(self.weights), *settings, mixtures, assigned, longest),
-        )
+        starts, words, counts = cells
+        weights, bound = read_only(self.weights), 0.0
+        height = 1 + _WORK_A_CALL * len(mixtures) // max(1, len(words) * weights.shape[1])
+        for first in range(0, len(mixtures), height):
+            some, own = starts[first : first + height + 1], mixtures[first : first + height]
+            bound += _infer(some, words, counts, weights, *settings, own, assigned, longest)
+        return mixtures, assigned, bound
 
 
 def expected_logs(parameters: Dense) -> Dense:
