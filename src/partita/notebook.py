@@ -20,7 +20,8 @@ _ENGINES = ("threads", "spark", "dask")
 
 
 def _parser() -> Any:
-    parser = MagicArgumentParser(prog="%%dml")
+    """IPython's parser raises a UsageError, where argparse's would exit."""
+    parser = MagicArgumentParser(prog="%%dml")  # type: ignore[no-untyped-call]
     for flags in (("-i", "--input"), ("-o", "--output"), ("-a", "--args")):
         parser.add_argument(*flags, nargs="+", action="extend", default=[])
     parser.add_argument("-e", "--engine", "--context")
@@ -39,6 +40,8 @@ class CellError(PartitaError):
 
 @magics_class
 class DMLMagics(Magics):
+    shell: Any
+
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self._contexts: dict[tuple[Any, str | None], MLContext] = {}  # a cluster outlives the cell

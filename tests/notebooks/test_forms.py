@@ -130,6 +130,6 @@ def test_scikit_learns_form_of_an_estimator_runs_nothing():
     clusters = ml.KMeans(2, random_state=0).fit(data.map(lambda part: part.X))  # labels_ is a dataset
     search.fit(data)
     with measure_traffic() as traffic:
-        assert all(name in search._repr_html_() for name in ("KMeans", "Ridge", "Fitted"))
+        assert all(name in search._repr_html_() for name in ("KMeans", "best_estimator_", "Fitted"))
         assert "Fitted" in clusters._repr_html_()
     assert traffic.passes == 0

@@ -49,6 +49,8 @@ def plot_convergence(model: Any, ax: Any) -> Any:
 
 
 def plot_traffic(model: Any, ax: Any) -> Any:
+    if not hasattr(model, "traffic_"):
+        raise ValueError(f"this {type(model).__name__} is made of parts that were fitted apart; plot theirs")
     ticker, ax, total = require("matplotlib.ticker"), _prepared(ax), model.traffic_
     whole = [[total.passes, total.bytes_sent, total.bytes_returned, total.bytes_shuffled]]
     history = np.vstack([np.zeros(4), getattr(model, "traffic_history_", whole)])
@@ -57,7 +59,7 @@ def plot_traffic(model: Any, ax: Any) -> Any:
     for place, kind in enumerate(_KINDS):
         heights = np.diff(history[:, place + 1]) / spans
         if heights.any():
-            label = f"{kind}: {bytes_text(heights @ spans)}"
+            label = f"{kind}: {bytes_text(float(heights @ spans))}"
             style = {"label": label, "color": f"C{place}", "linewidth": 0}
             if len(spans) <= _MOST_MARKED:
                 ax.bar(edges[:-1] + spans / 2, heights, spans - 0.2, below, **style)

@@ -70,7 +70,7 @@ class Plan:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a local file, in the form that its extension names: .svg, .dot or .txt."""
-        forms = {".svg": self.svg, ".dot": self.dot, ".txt": lambda: f"{self}\n"}
+        forms = {".svg": self.svg, ".dot": self.dot, ".txt": self.__repr__}
         if (suffix := Path(path).suffix.lower()) not in forms:
             raise ValueError(
                 f"a plan is saved as .svg, .dot or .txt, and {os.fspath(path)!r} is none of them"

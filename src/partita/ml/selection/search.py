@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import model_selection
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils import get_tags
@@ -134,6 +135,10 @@ class Search(MetaEstimatorMixin, Estimator):
     def _collect_per_row(self) -> None:
         if isinstance(best := getattr(self, "best_estimator_", None), Estimator):
             best._collect_per_row()
+
+    def _sk_visual_block_(self) -> Any:
+        """The HTML form shows the best estimator once there is one, as in scikit-learn's searches."""
+        return model_selection.GridSearchCV._sk_visual_block_(self)
 
     def __sklearn_tags__(self) -> Any:
         return deepcopy(get_tags(self.estimator))
