@@ -104,7 +104,15 @@ def test_every_kind_of_array_is_split_alike_and_stratified():
 
 def test_groups_that_are_not_kept_apart_warn():
     with pytest.warns(match="ignored by KFold"):
-        ml.cross_val_score(ml.Ridge(), ROWS[:, None], ROWS, groups=GROUPS)
+        ml.cross_val_score(ml.Ridge(), ROWS[:, None], ROWS, groups=GROUPS, cv=ml.KFold())
+
+
+def test_groups_are_kept_apart_unless_a_splitter_is_given():
+    X, y = ROWS[:, None], ROWS**2
+    expected = model_selection.cross_val_score(
+        ml.Ridge(), X, y, groups=GROUPS, cv=model_selection.GroupKFold(3)
+    )
+    np.testing.assert_allclose(ml.cross_val_score(ml.Ridge(), X, y, groups=GROUPS, cv=3), expected)
 
 
 def test_scikit_learn_takes_our_splitters():

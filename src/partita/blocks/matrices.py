@@ -46,7 +46,7 @@ def should_be_sparse(shape: Shape, nonzeros: float) -> bool:
 def to_dense(block: Block) -> Dense:
     if isinstance(block, np.ndarray):
         return block
-    check_dense(block.shape)
+    check_dense((1, *block.shape)[-2:])  # SciPy's summaries of rows have one dimension
     return block.toarray()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from functools import cache
 from typing import Any
@@ -10,7 +11,11 @@ from threadpoolctl import ThreadpoolController
 
 from partita.blocks.locks import fork_safe
 
-_controller = cache(ThreadpoolController)
+
+@cache
+def _controller(has_scipy: bool) -> Any:
+    """It knows only the libraries that are loaded, and SciPy brings a BLAS of its own."""
+    return ThreadpoolController()
 
 
 class _OneThread:
@@ -23,7 +28,7 @@ class _OneThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _controller().limit(limits=1, user_api="blas")
+                self._limit = _controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
             self._users += 1
 
     def __exit__(self, *exception: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import is_scipy
+from partita.blocks.room import check_room
 from partita.dataset.rows import Part
 from partita.dataset.rows.columns import Columns
 from partita.dataset.rows.intake import as_columns, is_frame
@@ -31,6 +32,8 @@ def applied_now(function: Callable[[Part], Any], features: Columns, least_rows: 
         return _cells(function(Part(Records(features.take(slice(start, stop)).settled()), 0, start)))
 
     first = tile(0, _TILE_ROWS.start)
+    if isinstance(first, np.ndarray):
+        check_room(first.nbytes * rows // len(first), "the {} result", (rows, *first.shape[1:]))
     fixed = isinstance(first, np.ndarray) and first.dtype == np.float64
     result = np.empty((rows, *first.shape[1:])) if fixed else None
 

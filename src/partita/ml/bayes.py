@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from sklearn.utils._param_validation import Interval
 
 from partita.blocks.matrices import Dense, is_sparse, to_dense
+from partita.blocks.room import check_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier
@@ -80,6 +81,7 @@ class GaussianNB(_NaiveBayes):
         self.var_smoothing = var_smoothing
 
     def _fit(self, data: Dataset, facts: Facts) -> None:
+        check_dense((len(self.classes_), facts.width), "the {} table of classes and features", copies=8)
         moments = data.compute(partial(_class_moments, len(self.classes_)), Moments.merge)
         self.moments_: Moments = self.moments_.merge(moments) if hasattr(self, "moments_") else moments
         overall = reduce(Moments.merge, map(Moments, *self.moments_))
@@ -115,6 +117,7 @@ class _CountingBayes(_NaiveBayes):
     def _fit(self, data: Dataset, facts: Facts) -> None:
         assert facts.classes is not None
         alpha, count = self._checked_alpha(facts.width), len(self.classes_)
+        check_dense((count, facts.width), "the {} table of classes and features", copies=4)
         sums = data.compute(partial(_class_sums, count, getattr(self, "binarize", None)), add)
         self.feature_count_ = getattr(self, "feature_count_", 0) + to_dense(sums)
         self.class_count_ = getattr(self, "class_count_", 0) + facts.classes.weights

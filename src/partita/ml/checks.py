@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from partita.blocks.matrices import all_finite, is_sparse, to_dense
+from partita.blocks.room import check_room
 from partita.dataset.rows import Part
 from partita.dataset.rows.columns import (
     REAL_KINDS,
@@ -21,6 +22,7 @@ from partita.dataset.rows.vectors import SparseVectors
 from partita.ml.inputs import Takes
 
 _FEW_CELLS = 100_000
+_LEAST_COLUMN_BYTES = 48
 
 
 class Layout(NamedTuple):
@@ -57,6 +59,13 @@ def in_form(part: Part, takes: Takes, estimator: str) -> Part:
     if not isinstance(features, SparseVectors):
         raise DataError(f"{estimator} does not take sparse features; make them dense in a map")
     return densified(part)
+
+
+def check_width(width: int, estimator: str) -> None:
+    """For a fit that keeps numbers for each column. Its kernels count the columns in 32 bits."""
+    if width >= 2**31:
+        raise DataError(f"{estimator} takes at most {2**31 - 1:,} features, but X has {width:,}")
+    check_room(_LEAST_COLUMN_BYTES * width, f"{estimator} on {width:,} features")
 
 
 def densified(part: Part) -> Part:

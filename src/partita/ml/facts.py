@@ -20,6 +20,7 @@ from partita.ml.checks import (
     Layout,
     check_labels,
     check_values,
+    check_width,
     checked_numbers,
     densified,
     in_form,
@@ -119,6 +120,8 @@ def _look(
         return Made(kept, _Seen(survey))
     if layout:
         layout.check(records.features)
+    if takes.per_column:
+        check_width(records.features.shape[1], estimator)
     part = in_form(Part(records, site.number, site.argument), takes, estimator)
     weights = _checked_weights(part) if takes.weights else None
     classes = None

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import _num_samples
 
+from partita.blocks.foreign import unmasked
 from partita.blocks.matrices import is_scipy
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
@@ -105,7 +106,7 @@ def check_weighs(member: Any) -> None:
 def rows_at(values: Any, positions: Any) -> Any:
     if is_scipy(values) and values.ndim == 2:
         checked_sparse(values, "X")  # before SciPy follows its indices
-    return None if values is None else _safe_indexing(indexable(values)[0], positions)
+    return None if values is None else _safe_indexing(indexable(unmasked(values))[0], positions)
 
 
 def targets_of(data: Dataset) -> tuple[Any, Any]:

@@ -139,7 +139,7 @@ class PCA(Projection):
     def _scales(self) -> Dense:
         """A component with no variance but rounding's is not blown up."""
         if not self.whiten:
-            return np.ones(self.n_components_)
+            return np.ones(len(self.components_))
         spreads = np.sqrt(self.explained_variance_)
         return np.where(spreads > 100 * _EPSILON * spreads.max(initial=0), spreads, 1.0)
 

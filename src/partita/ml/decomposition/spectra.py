@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from partita.blocks.matrices import Dense, to_dense
+from partita.blocks.room import check_dense
 from partita.dataset.rows import Dataset, Part
 from partita.kernels.blas import one_blas_thread
 from partita.ml.coalescing import for_partials
@@ -169,6 +170,7 @@ def _between_passes(cells: int) -> AbstractContextManager[None]:
 
 
 def _random_block(data: Dataset, block: int, seed: int) -> Dense:
+    check_dense((data.shape[1], block), "a search for {} singular vectors", copies=3)
     return np.random.default_rng(seed).standard_normal((data.shape[1], block))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.blocks.matrices import Dense
-from partita.dataset.rows import Part
+from partita.blocks.room import check_dense
+from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier, Estimator, Regressor
+from partita.ml.facts import Facts
 from partita.ml.labels import Classes
 
 FLAG = ["boolean"]
@@ -26,6 +29,12 @@ CLASS_WEIGHT = [dict, StrOptions({"balanced"}), None]
 class LinearModel(Estimator):
     coef_: Any
     intercept_: Any
+
+    def _examined(self, data: Dataset, classes: Any = None) -> tuple[Dataset, Facts]:
+        data, facts = super()._examined(data, classes)
+        outputs = math.prod(facts.target_shape) if facts.classes is None else len(facts.classes.labels)
+        check_dense((outputs, facts.width), "fitting {} coefficients", copies=4)
+        return data, facts
 
     def _margins(self, part: Part) -> Dense:
         return part.X @ self.coef_.T + self.intercept_

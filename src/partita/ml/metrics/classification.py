@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from partita.blocks.room import check_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import REAL_KINDS, DataError
 from partita.ml.labels import classes_of, codes_in
@@ -35,6 +36,7 @@ class _Table(NamedTuple):
         return padded[[places.get(label, -1) for label in np.asarray(wanted).tolist()]]
 
     def square_of(self, wanted: Any) -> Any:
+        _check_square(wanted)
         return self._replace(cells=self.rows_of(wanted).T).rows_of(wanted).T
 
 
@@ -49,7 +51,8 @@ def confusion_matrix(
 ) -> Any:
     """A row for each true class and a column for each predicted one: whole numbers, if they all are."""
     check_choice("normalize", normalize, None, "true", "pred", "all")
-    table = measured(paired(y_true, y_pred, sample_weight), _confusion, partial(_merged, _Table.square_of))
+    measure = partial(_confusion, None if labels is None else set(np.asarray(labels).tolist()))
+    table = measured(paired(y_true, y_pred, sample_weight), measure, partial(_merged, _Table.square_of))
     if labels is not None and not table.rows_of(labels).any():
         raise DataError("at least one of the labels must be in y_true")
     cells = table.cells if labels is None else table.square_of(labels)
@@ -161,11 +164,21 @@ def _coded(truth: Any, predicted: Any) -> tuple[Any, Any, Any]:
     return classes.labels, codes[: len(truth)], codes[len(truth) :]
 
 
-def _confusion(part: Part, weights: Any) -> _Table:
+def _check_square(labels: Any) -> None:
+    check_dense((len(labels), len(labels)), "a {} confusion matrix", copies=3)
+
+
+def _confusion(wanted: set[Any] | None, part: Part, weights: Any) -> _Table:
     truth, predicted = _both(part)
     if truth.ndim == 2:
         raise DataError("a confusion matrix is for one label a row, not for a column for each label")
     labels, rows, columns = _coded(truth, predicted)
+    if wanted is not None:  # the others, which may be very many, are counted under the first of them
+        is_wanted = np.array([label in wanted for label in labels.tolist()])
+        stand_ins = np.where(is_wanted, np.arange(len(labels)), is_wanted.argmin())
+        kept, places = np.unique(stand_ins, return_inverse=True)
+        labels, rows, columns = labels[kept], places[rows], places[columns]
+    _check_square(labels)
     cells = np.bincount(rows * np.intp(len(labels)) + columns, weights, len(labels) ** 2)
     return _Table(labels, cells.reshape(len(labels), -1))
 

@@ -16,6 +16,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_dense
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
@@ -143,6 +144,8 @@ class GaussianMixture(DensityMixin, Unweighted):
         kind, count = self.covariance_type, self.n_components
         if facts.rows < max(2, count):
             raise DataError(f"X has {facts.rows} sample(s), but n_components={count} needs {max(2, count)}")
+        lines = count * (facts.width if has_matrices(kind) else 1)
+        check_dense((lines, facts.width), f"fitting {kind} covariances of {{}} cells", copies=4)
         if hasattr(self, "means_"):  # a warm start
             if (kind, count) != (self.covariance_type_, len(self.means_)):
                 raise DataError("warm_start cannot change n_components or covariance_type")

@@ -66,6 +66,8 @@ def _shares(weights: Any, count: int, found: Found) -> Dense:
     if found.targets.ndim == 3:  # a representative's target is the shares of its rows
         return _means(weights, found)
     own, rows = _weights(weights, found.ranks), len(found.ranks)
+    if found.targets.max(initial=0) >= count:
+        raise DataError("the model's targets_ and classes_ do not agree")
     cells = found.targets + count * np.arange(rows)[:, None]
     votes = np.bincount(cells.reshape(-1), own.reshape(-1), rows * count).reshape(rows, count)
     return votes / own.sum(axis=1, keepdims=True)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from partita.blocks.matrices import Dense, is_sparse
+from partita.blocks.room import check_room
 from partita.dataset.rows import Part
 from partita.ml.facts import weights_of
 from partita.ml.moments import flat_rows
@@ -49,6 +50,8 @@ class Network(NamedTuple):
         """Glorot's uniform start."""
         draw, gain = np.random.RandomState(seed).uniform, 2 if self.hidden == "logistic" else 6
         layers = [((gain / (ins + outs)) ** 0.5, (ins + 1) * outs) for ins, outs in pairwise(self.sizes)]
+        size = sum(count for _, count in layers)
+        check_room(32 * size, f"training a network of {size:,} weights")
         return np.concatenate([draw(-reach, reach, count) for reach, count in layers])
 
     def layers(self, model: Dense) -> tuple[list[Dense], list[Dense]]:

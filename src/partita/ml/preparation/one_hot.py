@@ -6,9 +6,10 @@ import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from sklearn.utils._param_validation import StrOptions
 
+from partita.blocks.matrices import to_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.facts import Facts
@@ -70,18 +71,19 @@ class OneHotEncoder(Encoder):
         super()._fit(data, facts)
         if not (self.drop is None or isinstance(self.drop, str) or len(self.drop) == facts.width):
             raise DataError(f"drop has {len(self.drop)} categories for {facts.width} columns")
-        dropped = [self._dropped(column) for column in range(facts.width)]
+        asked = np.asarray(self.drop, dtype=object)
+        dropped = [self._dropped(column, asked, name) for column, name in enumerate(input_names(self, None))]
         self.drop_idx_ = None if self.drop is None else np.array(dropped, dtype=object)
         # For each column: where each category is written, and then an unknown one; -1 is nowhere.
         self._slots = list(map(self._slots_of, range(facts.width), dropped))
 
-    def _dropped(self, column: int) -> int | None:
+    def _dropped(self, column: int, asked: Any, name: str) -> int | None:
         codes, categories = self._codes(column), self.categories_[column].tolist()
         if self.drop is None:
             return None
         if isinstance(self.drop, str):
             return int(codes.argmin()) if self.drop == "first" or codes.max() == 1 else None
-        wanted, name = np.asarray(self.drop, dtype=object)[column], input_names(self, None)[column]
+        wanted = asked[column]
         if (wanted is None or wanted != wanted) and self._has_gap(column):
             wanted = categories[-1]
         if wanted not in categories:
@@ -122,10 +124,10 @@ class OneHotEncoder(Encoder):
         written = cells[cells >= 0]
         content = np.ones(len(written), self.dtype), written, counts.cumsum(dtype=kind)
         matrix = csr_array(content, (len(part), starts[-1]))
-        return matrix if self.sparse_output else matrix.toarray()
+        return matrix if self.sparse_output else to_dense(matrix)
 
     def _restored(self, part: Part) -> Any:
-        X, starts, columns = csr_array(part.X), self._starts(), []
+        X, starts, columns = csc_array(part.X), self._starts(), []
         for column in range(self.n_features_in_):
             block, code = X[:, starts[column] : starts[column + 1]], self._dropped_code(column)
             zeros = np.diff(block.indptr) == 0

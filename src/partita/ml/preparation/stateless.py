@@ -23,7 +23,7 @@ _SAFE = 1e140  # a norm between this and its inverse has not overflowed or lost 
 
 
 class _Stateless(OneToOneFeatureMixin, Unweighted, Transformer):
-    _takes = Takes(weights=False)
+    _takes = Takes(weights=False, per_column=False)
 
     def _fit(self, data: Dataset, facts: Facts) -> None:
         pass

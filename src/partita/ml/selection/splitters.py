@@ -179,7 +179,8 @@ def splits_of(cv: Any, data: Dataset, groups: Any, classifies: bool, X: Any = No
     """For whatever scikit-learn takes as `cv`. `X` is the user's array, if there is one."""
     if cv is None or isinstance(cv, Integral):
         label = data.outline._records.label if classifies else None
-        cv = (StratifiedKFold if label and label.shape[1] == 1 else KFold)(5 if cv is None else cv)
+        usual = StratifiedKFold if label and label.shape[1] == 1 else KFold
+        cv = (usual if groups is None else GroupKFold)(5 if cv is None else cv)  # or a group would leak
     for ours in (KFold, StratifiedKFold, GroupKFold):
         if type(cv) is getattr(model_selection, ours.__name__) and not cv.shuffle:
             cv = ours(cv.n_splits)  # the same folds, without their indices on the driver

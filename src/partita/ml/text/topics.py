@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from partita.blocks.matrices import Dense
+from partita.blocks.room import check_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Transformer, Unweighted
@@ -113,6 +114,7 @@ class LatentDirichletAllocation(ClassNamePrefixFeaturesOutMixin, Unweighted, Tra
         self._online_epoch(data.cache(), self.total_samples)
 
     def _start(self, words: int) -> None:
+        check_dense((self.n_components, words), "the {} table of topics and words", copies=4)
         self.doc_topic_prior_ = self.doc_topic_prior or 1 / self.n_components
         self.topic_word_prior_ = self.topic_word_prior or 1 / self.n_components
         self.components_ = check_random_state(self.random_state).gamma(100, 0.01, (self.n_components, words))

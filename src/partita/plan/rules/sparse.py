@@ -10,6 +10,8 @@ from partita.graph.sparsity import AS_SPARSE, PRODUCT_AT, SPARSE_TIMES, STORED_V
 from partita.graph.structure import FILL, TRANSPOSE
 from partita.plan.rewriting import Builder, rewrite, written_form
 
+_MOST_ONES = 1 << 24  # a longer vector of them may be far larger than the matrix
+
 
 @rewrite(Cellwise)
 def only_at_nonzeros(node: Node, build: Builder) -> Node | None:
@@ -65,5 +67,7 @@ def sparse_sums_by_product(node: Node, build: Builder) -> Node | None:
     if not x.is_sparse:
         return None
     if node.op is ROW_SUMS:
+        if x.shape[1] > _MOST_ONES:
+            return None
         return build(MATMUL, x, build(FILL, 1.0, parameters=(x.shape[1], 1)))
     return build(CROSS, build(FILL, 1.0, parameters=(x.shape[0], 1)), x)
