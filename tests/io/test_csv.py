@@ -52,6 +52,7 @@ def test_a_saved_file_reads_like_the_clean_one(save, kind):
     [
         ("1,NA,n/a\nnan,NULL,#N/A\n", {}, [[1, NAN, NAN], [NAN] * 3]),
         ("+1,1E3,.5\n\N{MINUS SIGN}2,Infinity,-inf\n", {}, [[1, 1000, 0.5], [-2, np.inf, -np.inf]]),
+        ('1," "\n2,3\n', {}, [[1, NAN], [2, 3]]),
         ("1,,NA\n,2,nan\n", {"default": -1}, [[1, -1, NAN], [-1, 2, NAN]]),
         ("1,\n,\n", {"fill": True}, [[1, 0], [0, 0]]),
         ("1,,3\n", {"fill": True, "naStrings": [""]}, [[1, NAN, 3]]),

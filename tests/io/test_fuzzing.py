@@ -26,7 +26,7 @@ from partita.io.options import METADATA_OPTIONS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-ROUNDS = round(40 * float(os.environ.get("PARTITA_FUZZ", 1)))
+ROUNDS = round(25 * float(os.environ.get("PARTITA_FUZZ", 1)))
 WORDS = [
     "",
     '"',

@@ -107,7 +107,7 @@ def test_a_part_of_text_with_a_changed_header_is_not_data(save):
 
 
 def test_a_label_is_not_chosen_from_two_columns_of_its_name(save):
-    with pytest.raises(PartitaError, match="several columns are called 'y'"):
+    with pytest.raises(PartitaError, match="more than one column is named 'y'"):
         columns(save("t.csv", "y,x,y\n1,2,3\n"), label="y")
 
 

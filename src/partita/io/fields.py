@@ -70,7 +70,7 @@ def parse_numbers(fields: Array, marks: Marks = PLAIN) -> Dense:
         return to_numpy(spelled.cast(pa.float64()), np.float64, np.nan)
     except pa.ArrowInvalid:
         spelled = pc.replace_substring(pc.utf8_trim_whitespace(spelled), "\N{MINUS SIGN}", "-")
-        spelled = without(spelled, is_among(spelled, MISSING_SPELLINGS))
+        spelled = without(spelled, is_among(spelled, ("", *MISSING_SPELLINGS)))
     try:
         return to_numpy(spelled.cast(pa.float64()), np.float64, np.nan)
     except pa.ArrowInvalid:

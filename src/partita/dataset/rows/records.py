@@ -127,13 +127,10 @@ def places_of(columns: Columns | Sequence[str], keys: Keys) -> list[int]:
     keys, width = listed(keys), _width(columns)
     named = any(isinstance(key, str) for key in keys)
     known = {name: place for place, name in enumerate(_names(columns))} if named else {}
-    repeated = {name for place, name in enumerate(_names(columns) if named else ()) if known[name] != place}
     for key in keys:
         if isinstance(key, str):
             if key not in known:
                 raise _unknown(key, list(known))
-            if key in repeated:
-                raise DataError(f"several columns are called {key!r}; choose one by its position, from 0")
         elif isinstance(key, bool) or not isinstance(key, Integral):
             raise DataError(f"a column is chosen by its name or its position, not by {key!r:.60}")
         elif not -width <= key < width:

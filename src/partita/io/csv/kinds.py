@@ -53,7 +53,8 @@ def inferred(fields: Array, marks: Marks, name: str) -> tuple[str, Array]:
         typed(present[:_TRIED_FIRST], kind, marks)
         return kind, typed(present, kind, marks)
     except BadField:
-        return _kind_of_text(without(present, is_among(present, [name]))), pa.concat_arrays([fields])
+        own = [] if name.lower() in ("true", "false") else [name]  # or the split would decide
+        return _kind_of_text(without(present, is_among(present, own))), pa.concat_arrays([fields])
 
 
 def _kind_of_text(fields: Array) -> str:
