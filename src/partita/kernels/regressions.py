@@ -7,6 +7,7 @@ from typing import NamedTuple
 from partita.kernels.ir import DOUBLE, Function
 
 OVERRUN = 16  # doubles that it may read past the table's end, and write past the rank in both directions
+_AHEAD = 16  # ratings
 
 
 class NormalEquations(NamedTuple):
@@ -20,7 +21,7 @@ class NormalEquations(NamedTuple):
 
     def write(self, fn: Function) -> None:
         rank, stride, table, places, ratings, matrix, right, alpha = (fn.next_constant() for _ in range(8))
-        height, offsets = fn.registers // 3, (0, fn.lanes * DOUBLE)
+        height, offsets, last = fn.registers // 3, (0, fn.lanes * DOUBLE), fn.row + fn.rows - 1
         with fn.loop(0, rank, 2 * fn.lanes) as column, fn.loop(column, rank, height) as line:
             # Only the diagonal's block adds to the right side; the others add to a spare line after it.
             side = right + (line - column).min(1) * stride * DOUBLE
@@ -28,7 +29,12 @@ class NormalEquations(NamedTuple):
             cells = [start + column * DOUBLE + offset for start in lines for offset in offsets]
             sums = [fn.load(cell) for cell in cells]
             with fn.loop(fn.row, fn.row + fn.rows, carry=sums) as k:
-                row = table + fn.load_int(places + k * 4, 4) * rank * DOUBLE
+                row, later = (
+                    table + fn.load_int(places + own * 4, 4) * rank * DOUBLE
+                    for own in (k, (k + _AHEAD).min(last))
+                )
+                for offset in (0, 64):
+                    fn.prefetch_ahead(later + column * DOUBLE, offset)
                 plain = weighed = [fn.load(row + column * DOUBLE + offset) for offset in offsets]
                 target = fn.broadcast(ratings + k * DOUBLE)
                 if self.implicit:

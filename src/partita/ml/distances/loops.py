@@ -5,9 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from partita.blocks.matrices import Dense
 from partita.kernels.distances import PANEL, WIDEST_VECTOR, Distances, Transposed
@@ -15,21 +12,11 @@ from partita.kernels.groups import GroupSums
 from partita.kernels.ir import DOUBLE
 from partita.kernels.jit import host_address
 from partita.kernels.memory import address_of, aligned_zeros
+from partita.ml.calling import call_kernel
 from partita.ml.native import kernel
 
 _STEP = 64  # rows whose distances stay in the first cache level
 _CHUNK = 32 * _STEP  # rows that stay in the second while every panel visits them
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(typing: Any, address: Any, frame: Any, row: Any, rows: Any) -> Any:
-    """Run the kernel of `partita.kernels` that is at `address`."""
-
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 3)
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
-
-    return types.void(*[types.int64] * 4), write
 
 
 def workspace(queries: Dense, rows: Dense, power: Any, keeps_all: bool) -> tuple[Any, Dense]:
@@ -51,13 +38,13 @@ def summing_frame(width: int, origins: Dense, sums: Dense) -> Any:
 @kernel
 def _fill(frames: Any, first: int, queries: int) -> int:
     count = min(PANEL, queries - first)
-    _call(frames[0], frames.ctypes.data + DOUBLE, first, count)
+    call_kernel(frames[0], frames.ctypes.data + DOUBLE, first, count)
     return count
 
 
 @kernel
 def _measure(frames: Any, start: Any, height: int) -> None:
-    _call(frames[4], frames.ctypes.data + 5 * DOUBLE, start, height)
+    call_kernel(frames[4], frames.ctypes.data + 5 * DOUBLE, start, height)
 
 
 @kernel
@@ -86,7 +73,7 @@ def sum_by_nearest(
         for lane in range(count):
             places[lane] = result[1, lane]
         summing[3] = frames[2] + first * frames[1] * DOUBLE
-        _call(summing[0], summing.ctypes.data + DOUBLE, np.int64(0), count)
+        call_kernel(summing[0], summing.ctypes.data + DOUBLE, np.int64(0), count)
         for lane in range(count):
             place = np.uint32(places[lane])
             totals[0, place] += own_weights[lane]

@@ -18,7 +18,7 @@ from partita.kernels.jit import host_address
 from partita.kernels.memory import address_of, aligned_zeros
 from partita.kernels.regressions import OVERRUN, NormalEquations
 from partita.kernels.stage import round_up
-from partita.ml.distances.loops import _call
+from partita.ml.calling import call_kernel
 from partita.ml.native import summing_kernel
 
 _CHUNK = 256  # ratings whose factors stay in cache
@@ -85,7 +85,7 @@ def _regress(
             for b in range(a + 1):
                 system[a, b] = common[a, b]
         for first in range(starts[row], starts[row + 1], _CHUNK):
-            _call(frame[0], frame.ctypes.data + 8, first, min(_CHUNK, starts[row + 1] - first))
+            call_kernel(frame[0], frame.ctypes.data + 8, first, min(_CHUNK, starts[row + 1] - first))
         own = ratings[starts[row] : starts[row + 1]]
         counted = len(own)
         for k in range(len(own) if implicit else 0):
