@@ -40,15 +40,25 @@ COMPARISONS = [
     beside(SVR, svm.SVR, False, scaled(100_000), 20, kernel="rbf"),
 ]
 
+STIFFER = "more rows make the problem stiffer, so more passes return a Hessian; none returns over m² numbers"
 COSTS = [
     Cost(
         SVC(random_state=0),
         "n m (p + m), for m landmarks",
         "m p",
         partial(curved, classes=True),
+        why_it_grows=STIFFER,
         small_peer=svm.SVC(),
         rows=3000,
     ),
-    Cost(SVR(random_state=0), "n m (p + m)", "m p", curved, small_peer=svm.SVR(), rows=3000),
+    Cost(
+        SVR(random_state=0),
+        "n m (p + m)",
+        "m p",
+        curved,
+        why_it_grows=STIFFER,
+        small_peer=svm.SVR(),
+        rows=3000,
+    ),
     Cost(Nystroem(random_state=0), "n + m³", "m (p + m)", curved, small_peer=kernel_approximation.Nystroem()),
 ]

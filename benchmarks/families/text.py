@@ -23,7 +23,7 @@ from partita.ml import (
 
 CORES = os.cpu_count()
 PARAGRAPHS = scaled(2_500)
-DOCUMENTS = scaled(1_000)
+DOCUMENTS, REAL_DOCUMENTS = scaled(3_000), scaled(4_000)
 SEEDS = 3
 
 
@@ -89,7 +89,7 @@ def topics(name, prepare):
 
 
 def wikipedia_counts():
-    return theirs.CountVectorizer(stop_words="english", min_df=3).fit_transform(wikipedia()[:DOCUMENTS])
+    return theirs.CountVectorizer(stop_words="english", min_df=3).fit_transform(wikipedia()[:REAL_DOCUMENTS])
 
 
 def sentences():
@@ -140,7 +140,7 @@ COMPARISONS = [
     vectorizing(HashingVectorizer),
     vectorizing(TfidfVectorizer, ngram_range=(1, 2)),
     topics(f"{DOCUMENTS:,} planted documents", lambda: planted(DOCUMENTS)),
-    topics(f"{DOCUMENTS:,} paragraphs", wikipedia_counts),
+    topics(f"{REAL_DOCUMENTS:,} paragraphs", wikipedia_counts),
     embedding("CBOW", epochs=20),
     embedding("skip-gram on 8 partitions", workers=8, sg=1, epochs=6),
 ]
