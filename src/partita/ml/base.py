@@ -193,6 +193,10 @@ class Estimator(BaseEstimator):
             if not (name in self._per_row and isinstance(value, Dataset))
         }
 
+    def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
+        """Of a copy, which has no datasets: scikit-learn would ask each for its shape, and so run a pass."""
+        return BaseEstimator._get_fitted_attr_html(copy.copy(self), doc_link)
+
     def __sklearn_tags__(self) -> Any:
         tags, takes = super().__sklearn_tags__(), self._takes
         tags.input_tags.sparse = takes.sparse and not takes.documents
