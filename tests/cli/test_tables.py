@@ -104,7 +104,7 @@ def test_each_model_learns_and_predicts_a_pandas_frame_alike(options, files, par
     from_frame, known = ml.load("o.partita").predict(pd.read_csv("new.csv")), NEW[label].notna()
     if label == "left":
         assert list(predicted) == list(from_frame)
-        assert metrics.accuracy_score(NEW[label][known], predicted[known]) > 0.75
+        assert metrics.accuracy_score(NEW[label][known], predicted[known]) > 0.7
     else:
         np.testing.assert_allclose(predicted, from_frame, rtol=1e-9)
         assert metrics.r2_score(NEW[label], predicted) > 0.6

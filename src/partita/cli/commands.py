@@ -198,7 +198,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace | None:
 def run(given: argparse.Namespace) -> int:
     said: set[str] = set()
 
-    def warn(message: Warning | str, *place: Any) -> None:
+    def warn(message: Warning | str, *place: Any, **more: Any) -> None:
         if (text := respelt(str(message))) not in said:
             said.add(text)
             say(f"partita: warning: {text}")

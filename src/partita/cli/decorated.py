@@ -21,11 +21,19 @@ from partita.ml.preparation.written import COMMA, POINT, is_marker
 
 
 def decorated_numbers(text: Dataset, others: Collection[str], decimal_mark: str | None) -> list[ColumnUse]:
-    """Those that can be read in only one way, or whose `decimal_mark` settles it."""
+    """Those that can be read in only one way, or that other columns or the `decimal_mark` settle."""
     marked = zip(text.columns, text.compute(_is_decorated, np.logical_or), strict=True)
     names = [name for name, is_decorated in marked if is_decorated and name not in others]
     profiles = zip(names, profiles_of(text.select(names)) if names else (), strict=True)
-    return [in_form(name, own, form) for name, own in profiles if (form := _only_form(own, decimal_mark))]
+    found = {name: (own, _readings(own)) for name, own in profiles}
+    # A column that can be read in one way only speaks for the others.
+    shown = {form for _, readings in found.values() if len(readings) == 1 for form in readings}
+    usual = shown.pop() if len(shown) == 1 else {".": POINT, ",": COMMA}.get(decimal_mark or "")
+    return [
+        in_form(name, own, form)
+        for name, (own, readings) in found.items()
+        if (form := usual if len(set(readings.values())) > 1 else next(iter(readings), None))
+    ]
 
 
 def with_numbers(data: Dataset, uses: Sequence[ColumnUse]) -> Dataset:
@@ -43,17 +51,15 @@ def _is_decorated(part: Part) -> Any:
     )
 
 
-def _only_form(profile: Profile, decimal_mark: str | None) -> str | None:
-    fitting = {
+def _readings(profile: Profile) -> dict[str, Any]:
+    """The forms that fit, each with the extremes that it gives."""
+    return {
         form: parsed[1:]
         for form, parsed in profile.forms.items()
         if form in (POINT, COMMA)
         and np.isfinite(parsed.low)
         and all(map(is_marker, parsed.strays.values.to_pylist()))
     }
-    if len(set(fitting.values())) > 1:
-        return {".": POINT, ",": COMMA}.get(decimal_mark or "")
-    return next(iter(fitting), None)
 
 
 def _converted(uses: Sequence[ColumnUse], part: Part) -> Any:

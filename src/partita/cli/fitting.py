@@ -41,6 +41,8 @@ def new_estimator(model: Model, task: str, seed: int, settings: dict[str, Any], 
     defaults = {"random_state": seed, **model.defaults}
     if known.get("min_samples_leaf") == 1:
         defaults["min_samples_leaf"] = max(1, len(data) // _MOST_LEAVES)
+    if "n_neighbors" in known:
+        defaults["n_neighbors"] = min(known["n_neighbors"], len(data))
     if kind == "SVR":  # its own defaults suit a label whose spread is 1
         spread = _centre_and_spread(data)[1]
         defaults |= {"C": spread, "epsilon": spread / 10}

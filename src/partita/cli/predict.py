@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -69,7 +70,9 @@ def _joined(kept: list[str], part: Part, *results: Part) -> Any:
 
 def _write_csv(tables: Iterable[Any], stream: Any, options: Options) -> None:
     for number, table in enumerate(tables):
-        write_table(table, stream, replace(options, header=not number))
+        text = io.BytesIO()  # so that a column that CSV cannot hold leaves no header either
+        write_table(table, text, replace(options, header=not number))
+        stream.write(text.getvalue())
 
 
 def _fill(output: Output, tables: Iterable[Any], schema: Any, location: Location) -> Entries:

@@ -19,6 +19,7 @@ def scores(model: Any, data: Dataset, in_full: bool = True) -> dict[str, Any]:
     """On the rows that have a label. A precision with no predictions to count is 0, without a warning."""
     predicted = model.predict(data).filter(has_label).cache()
     found: dict[str, Any] = {"rows": len(predicted)}
+    metrics: dict[str, Any]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         warnings.filterwarnings("ignore", "y_pred contains classes not in y_true")
@@ -56,6 +57,6 @@ def cluster_scores(model: Any, data: Dataset) -> dict[str, Any]:
         model[:-1].transform(data).cache() if isinstance(model, ml.Pipeline) and len(model) > 1 else data
     )
     last = model[-1] if isinstance(model, ml.Pipeline) else model
-    sampled = {"sample_size": min(_SILHOUETTE_ROWS, len(data)), "random_state": 0}
+    sampled: dict[str, Any] = {"sample_size": min(_SILHOUETTE_ROWS, len(data)), "random_state": 0}
     silhouette = ml.silhouette_score(features, last.predict(features), **sampled)
     return {"rows": len(data), "inertia": -float(last.score(features)), "silhouette": float(silhouette)}

@@ -81,7 +81,7 @@ class Table:
 
     def _read(self, verbatim: list[str]) -> Dataset:
         listed = [*self._source.options.text_columns, *verbatim]
-        options = self._options | ({"text_columns": listed} if verbatim else {})
+        options: dict[str, Any] = self._options | ({"text_columns": listed} if verbatim else {})
         data = Dataset.read(self._path, [], engine=self._runtime, **options)
         if isinstance(data.outline._records.features, SparseColumns):
             raise PartitaError(f"{self.name} holds a sparse matrix, not a table; use partita.ml from Python")

@@ -31,9 +31,8 @@ from partita.language.syntax import (
     subexpressions,
     tested_name,
 )
-from partita.language.translation.bodies import CONSTANTS
 from partita.language.translation.dependencies import find_sharings
-from partita.language.translation.inference import UNSET, Inference, Resolution, Variables
+from partita.language.translation.inference import CONSTANTS, UNSET, Inference, Resolution, Variables
 
 _NOUNS = {MATRIX: "a matrix", FRAME: "a frame", LIST: "a list", STRING: "a string"}
 

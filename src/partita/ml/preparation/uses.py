@@ -196,7 +196,7 @@ def _with_categories(use: ColumnUse, tally: Tally, most: int) -> ColumnUse:
     return use._replace(categories=categories, form=POINT if is_numeric(tally.values.type) else "")
 
 
-def _calendar(days: Dense) -> list[Dense]:
+def _calendar(days: Dense) -> list[Any]:
     gaps = np.where(np.isnan(days), np.nan, 0)
     whole = np.floor(np.nan_to_num(days)).astype(np.int64)
     months = whole.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12 + 1
