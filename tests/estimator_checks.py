@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from mock_cluster import MockCluster
+from odd_inputs import misaligned
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
@@ -118,6 +119,13 @@ def names_a_late_gap(case):
             case.fitted(X, y, partitions=3)
 
 
+def takes_misaligned_arrays(case):
+    X, y = case.data(case.estimator, 60)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+        plain, odd = (case.output(clone(case.estimator).fit(own, y), own) for own in (X, misaligned(X)))
+        case.assert_same(odd, plain)
+
+
 def runs_on(case, engine):
     X, y = case.data(case.estimator, 120)
     expected = case.output(case.fitted(X, y, partitions=4), X)
@@ -145,6 +153,7 @@ def common_tests(cases):
 
         def test_bad_input(self, case):
             names_a_late_gap(case)
+            takes_misaligned_arrays(case)
 
         def test_on_a_cluster_that_loses_data(self, case):
             runs_on(case, MockCluster(3, loss=0.2))

@@ -135,6 +135,8 @@ def fold(ufunc: np.ufunc, identity: float, block: Sparse, axis: int | None) -> A
     if axis is None:
         stored = ufunc.reduce(block.data, initial=identity)
         return ufunc(stored, 0.0) if block.nnz < block.shape[0] * block.shape[1] else stored
+    if ufunc is np.add and axis and block.shape[1] > block.nnz:  # the ones would be larger than the block
+        return np.bincount(stored_rows(block), block.data, block.shape[0])
     if ufunc is np.add:
         return block @ np.ones(block.shape[1]) if axis else np.ones(block.shape[0]) @ block
     group, groups, size = _groups(block, axis)

@@ -129,7 +129,7 @@ class OneHotEncoder(Encoder):
     def _restored(self, part: Part) -> Any:
         X, starts, columns = csc_array(part.X), self._starts(), []
         for column in range(self.n_features_in_):
-            block, code = X[:, starts[column] : starts[column + 1]], self._dropped_code(column)
+            block, code = X[:, starts[column] : starts[column + 1]].tocsr(), self._dropped_code(column)
             zeros = np.diff(block.indptr) == 0
             codes = np.zeros(len(part), np.intp) if zeros.all() else block.argmax(axis=1).reshape(-1)
             if code is not None:
