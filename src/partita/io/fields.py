@@ -69,8 +69,9 @@ def parse_numbers(fields: Array, marks: Marks = PLAIN) -> Dense:
     try:
         return to_numpy(spelled.cast(pa.float64()), np.float64, np.nan)
     except pa.ArrowInvalid:
+        is_blank = is_among(pc.ascii_trim(spelled, " "), [""])
         spelled = pc.replace_substring(pc.utf8_trim_whitespace(spelled), "\N{MINUS SIGN}", "-")
-        spelled = without(spelled, is_among(spelled, ("", *MISSING_SPELLINGS)))
+        spelled = without(spelled, is_among(spelled, MISSING_SPELLINGS) | is_blank)
     try:
         return to_numpy(spelled.cast(pa.float64()), np.float64, np.nan)
     except pa.ArrowInvalid:

@@ -17,7 +17,7 @@ from partita.blocks.matrices import Dense
 from partita.io.arrow import Array, to_arrow, to_mask, to_rows
 from partita.io.csv.formulas import unescaped
 from partita.io.csv.layout import Layout
-from partita.io.csv.lookalikes import advice_on_number
+from partita.io.csv.lookalikes import advice_on_number, is_placeholder
 from partita.io.csv.records import Record, is_number, split_records, unpadded
 from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
 from partita.io.options import Options
@@ -248,6 +248,6 @@ class ChunkParser:
             if not any(map(is_number, fields)):
                 return "; if this row names the columns, set header=TRUE"
             return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
-        if is_first and len(fields) > 1 and not any(map(is_number, fields)):
+        if is_first and not is_placeholder(field) and not any(map(is_number, fields)):
             return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
         return f'; if it means "missing", list it in naStrings; to keep text, {as_text}'

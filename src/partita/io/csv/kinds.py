@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from partita.io.arrow import ARROW_TYPES, Array, to_mask, with_nulls
-from partita.io.csv.lookalikes import LOOKALIKE, PLACEHOLDER
+from partita.io.csv.lookalikes import LOOKALIKE, PLACEHOLDER, is_lookalike
 from partita.io.fields import MISSING_SPELLINGS, BadField, Marks, is_among, parse_column, ungrouped, without
 
 UNKNOWN = "UNKNOWN"  # only gaps
@@ -53,7 +53,8 @@ def inferred(fields: Array, marks: Marks, name: str) -> tuple[str, Array]:
         typed(present[:_TRIED_FIRST], kind, marks)
         return kind, typed(present, kind, marks)
     except BadField:
-        own = [] if name.lower() in ("true", "false") else [name]  # or the split would decide
+        is_value = is_lookalike(name) or name.lower() in ("true", "false")
+        own = [] if is_value else [name]  # a value is a value in other partitions, so here too
         return _kind_of_text(without(present, is_among(present, own))), pa.concat_arrays([fields])
 
 
