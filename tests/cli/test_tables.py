@@ -196,6 +196,7 @@ def test_a_file_with_no_rows_gives_only_the_header(files, partita):
     [
         (["0", "1", ""], "", "classification", "1"),
         (["1.0", "2.0", "?"], "", "classification", "2"),
+        (["a", "NA", "N/A"], "", "classification", "NA"),
         (["007", "08"], "", "classification", "08"),
         (["0.5", "1.5"], "--task classification", "classification", "1.5"),
         (["1", "3"], "--task regression", "regression", "3"),
@@ -208,7 +209,8 @@ def test_labels_choose_the_task_and_come_back_as_they_were(labels, options, task
     table = pd.DataFrame({"y": labels * 8, "x": [0.5, 1.5, 2.5][: len(labels)] * 8})
     table.to_csv("t.csv", index=False)
     assert f"{task} of y" in partita(f"train t.csv -l y -m tree -o m.partita {options}").err
-    assert csv(partita("predict m.partita t.csv").out)["prediction"][1] == last
+    predicted = csv(partita("predict m.partita t.csv").out)["prediction"]
+    assert (predicted[1], predicted.nunique()) == (last, 2)
     table[1:2].to_csv("one.csv", index=False)
     found = json.loads(partita("evaluate m.partita one.csv --json").out)
     assert found.get("accuracy") == 1 or found["mae"] == 0
@@ -271,6 +273,7 @@ def test_describe_gives_the_figures_of_pandas(files, partita):
         ("train past.csv -l left -o o --sep ''", 1, "--sep must be"),
         ("train past.csv -l left -o ./past.csv", 2, "which is an input"),
         ("train past.csv -l left -o new.csv", 2, "which is not a model"),
+        ("train past.csv -l left -o new.csv/m.partita", 1, "is not a folder"),
         ("train absent.csv -l left -o o", 1, "cannot read absent.csv"),
         ("predict m.partita new.csv -o new.csv", 2, "which is an input"),
         ("predict m.partita 'n*.csv' -o new.csv", 2, "which is an input"),

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from partita.blocks.errors import PartitaError
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import TableColumns
 from partita.ml.preparation.profiles import FEW, Profile, comparable, profiles_of
 from partita.ml.preparation.uses import ColumnUse, in_form
-from partita.ml.preparation.written import BOOLEAN, NUMBER_FORMS, POINT
+from partita.ml.preparation.written import BOOLEAN, NUMBER_FORMS, POINT, as_text
 
 _MOST_NUMBERED_CLASSES = 20
+# Unlike NA, None or unknown, these are nobody's name for a class.
+_NO_CLASS = {"?", "n/a", "#n/a", "<na>", "null", "nan", "\\n"}
 
 
 class Label(NamedTuple):
@@ -64,7 +67,7 @@ def label_for_training(data: Dataset, name: str, task: str | None) -> Label:
         return Label(
             in_form(name, profile, form), pa.bool_() if form == BOOLEAN else pa.int64(), task, classes > 2
         )
-    return Label(ColumnUse(name, "category"), pa.large_string(), task)
+    return Label(ColumnUse(name, "category", markers=_gap_words(profile)), pa.large_string(), task)
 
 
 def label_for_scoring(data: Dataset, name: str, classes: Any) -> Label:
@@ -73,7 +76,9 @@ def label_for_scoring(data: Dataset, name: str, classes: Any) -> Label:
     if classes is None:
         return Label(_as_numbers(name, profile), pa.float64(), "regression")
     if classes.dtype.kind not in "biuf":
-        use = ColumnUse(name, "category", categories=tuple(map(str, classes.tolist())))
+        known = tuple(map(str, classes.tolist()))
+        markers = tuple(word for word in _gap_words(profile) if word not in known)
+        use = ColumnUse(name, "category", markers=markers, categories=known)
         return Label(use, pa.large_string(), "classification")
     return Label(_as_numbers(name, profile), pa.from_numpy_dtype(classes.dtype), "classification")
 
@@ -85,6 +90,11 @@ def _profile(data: Dataset, name: str) -> Profile:
     return profile
 
 
+def _gap_words(profile: Profile) -> tuple[str, ...]:
+    words = as_text(profile.few.values).to_pylist() if profile.few else []
+    return tuple(sorted(word for word in words if word.lower() in _NO_CLASS))
+
+
 def _as_numbers(name: str, profile: Profile) -> ColumnUse:
     form = profile.evident_form()
     return in_form(name, profile, form) if form in NUMBER_FORMS else ColumnUse(name, "number", POINT)
@@ -94,6 +104,7 @@ def _with_label(label: Label, part: Part) -> Part:
     use, column = label.use, part.table.column(label.use.name)
     if use.kind == "category":
         values = use.spelt(column)
+        values = pc.if_else(pc.is_in(values, pa.array(use.markers, values.type)), None, values)
     elif pa.types.is_integer(column.type) and pa.types.is_integer(label.type):  # a double might round them
         values = comparable(column)
     else:

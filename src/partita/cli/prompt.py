@@ -50,6 +50,10 @@ def converse(runtime: Runtime, arguments: Mapping[str, Scalar], reporting: Repor
                 say(error)
             except UnicodeError:
                 say("that is not UTF-8 text")
+            except OSError:  # the terminal, or the reader of the results, has gone
+                raise
+            except Exception as error:  # a fault of ours must not cost the session's variables
+                say(f"internal error: {error!r}")
 
 
 def _line(prompt: str) -> str:

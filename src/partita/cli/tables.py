@@ -143,6 +143,11 @@ def check_output(path: str, inputs: Iterable[Path | str]) -> None:
         raise UsageError(f"-o needs the name of a file, and {path!r} is a folder")
     if os.path.isfile(path) and any(os.path.exists(own) and os.path.samefile(path, own) for own in inputs):
         raise UsageError(f"-o would overwrite {path}, which is an input")
+    # Now, and not after a long fit. Missing folders will be made in the nearest that exists.
+    folder = next(parent for parent in Path(os.path.realpath(path)).parents if parent.exists())
+    is_replaced = "://" not in path and (os.path.isfile(path) or not os.path.exists(path))
+    if is_replaced and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise PartitaError(f"cannot write {path}: {folder} is not a folder that you may write in")
 
 
 def is_model_file(path: str) -> bool:
