@@ -29,7 +29,7 @@ SCIKIT_LEARN = SimpleNamespace(**{name: own for family in FAMILIES for name, own
 ENDS = {
     "nothing": None,
     "logistic regression": lambda own: own.LogisticRegression(),
-    "a tree": lambda own: own.DecisionTreeClassifier(max_depth=4),
+    "a tree": lambda own: own.DecisionTreeClassifier(),
     "a forest": lambda own: own.RandomForestClassifier(random_state=0),
     "boosting": lambda own: own.HistGradientBoostingClassifier(),
     "an MLP": lambda own: own.MLPClassifier(max_iter=30, random_state=0),
