@@ -57,6 +57,7 @@ VAST = {"range": [0, 10**12, 1]}
     ("model", "message"),
     [
         (ridge(feature_names_in_=VAST), "expands"),
+        (ridge(n_outputs_=2**31), "expands"),
         (ridge(coef_=np.empty((10**6, 10**6, 0))), "expands"),
         (ridge(coef_={"objects": [[10**12, 0], []]}), "expands"),
         ({"objects": [VAST, []]}, "a list is missing"),
@@ -73,6 +74,13 @@ def test_what_would_never_finish_or_skip_the_checks(model, message, path):
     path.write_bytes(packed({"kind": "partita model", "format": 1, "model": model}))
     with pytest.raises(PartitaError, match=f"cannot load .*{message}"):
         ml.load(path)
+
+
+def test_n_grams_end_with_the_longest_document():
+    documents = ["one two three"] * 200
+    counts = [ml.HashingVectorizer(ngram_range=(2, most)).transform(documents) for most in (3, 2**31)]
+    assert counts[0].nnz == 600 and (counts[0] != counts[1]).nnz == 0
+    assert ml.HashingVectorizer(ngram_range=(9, 2**31)).transform(documents).nnz == 0
 
 
 def test_a_search_may_sample_a_vast_range(path):

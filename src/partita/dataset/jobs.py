@@ -96,7 +96,9 @@ def drive(
 def _restore(lineage: Lineage, numbers: list[int], losses: int) -> None:
     """A step needs nothing here: the next order carries it."""
     if lineage.maker is None:
-        raise PartitaError("this data is gone, because its engine has been closed")
+        raise PartitaError(
+            "this data is gone, because its engine has been closed, or a parent process dropped it"
+        )
     if losses > MOST_LOSSES:
         raise PartitaError(f"the workers lost partition {numbers[0]} {losses} times in one pass")
     if isinstance(lineage.maker, Origin):

@@ -115,7 +115,7 @@ def features_of(X: Any, takes: Takes) -> Any:
         if X.dtype == object and not takes.text:  # a list that holds None
             X = X.astype(np.float64)
     columns: Any = (not takes.documents and short_block(X)) or role_columns("features", X, "X")
-    names = getattr(X, "keys", tuple)() if is_frame(X) else ()
+    names: Any = getattr(X, "keys", tuple)() if is_frame(X) else ()
     if getattr(names, "inferred_type", None) != "string" and not all(isinstance(name, str) for name in names):
         columns.given = None  # as in scikit-learn, numbers are positions and not names
     return columns

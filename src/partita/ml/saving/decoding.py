@@ -23,6 +23,7 @@ from partita.ml.saving.registry import Registry, is_record
 _MOST_VALUES_A_BYTE = 200
 # A range or an empty array takes no room in the file however long it is, but whatever lists it pays in full.
 _FREE_ITEMS = 1 << 22
+_COUNTS_OF_COLUMNS = ("n_outputs_", "n_components_")  # each of which gets a name
 
 
 class Decoder:
@@ -68,6 +69,8 @@ class Decoder:
             before, values[name] = self._unpaid, self.decode(node, depth)
             if name == "param_distributions":  # which are only sampled
                 self._unpaid = before
+            elif name in _COUNTS_OF_COLUMNS and isinstance(values[name], Integral):
+                self._unpaid += abs(int(values[name]))
         return values
 
     def _array(self, cell: Any, shape: list[int], order: Any) -> Any:
@@ -101,7 +104,9 @@ class Decoder:
 
     def _check_expansion(self) -> None:
         if self._values > self._most_values or self._unpaid > self._most_unpaid:
-            raise DataError("it expands to far more than its size, by repeats, ranges or empty arrays")
+            raise DataError(
+                "it expands to far more than its size, by repeats, ranges, counts or empty arrays"
+            )
 
     def _object(self, name: str, nodes: dict[str, Any], depth: int) -> Any:
         kind, before = self._registry.find(name), self._values

@@ -178,7 +178,9 @@ def _ngrams(words: Tokens, shortest: int, longest: int) -> Tokens:
         heads, tails = np.divmod(distinct.dictionary.to_numpy(), width)
         spelled = grams.terms.take(heads), words.terms.take(tails), pa.scalar(" ", TEXT)
         grams = Tokens(pc.binary_join_element_wise(*spelled), distinct.indices.to_numpy(), rows[starts])
-        found += [grams] * (extra + 1 >= shortest)
+        found += [grams] * (extra + 1 >= shortest or not len(starts))
+        if not len(starts):  # no document is this long
+            break
     firsts = np.cumsum([0, *(len(own.terms) for own in found)], dtype=np.int32)
     return Tokens(
         pa.concat_arrays([own.terms for own in found]),
