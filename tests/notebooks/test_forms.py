@@ -128,8 +128,9 @@ def test_scikit_learns_form_of_an_estimator_runs_nothing():
     search = ml.GridSearchCV(pipeline, {"ridge__alpha": [1]}, cv=2)
     assert "Not fitted" in search._repr_html_()
     clusters = ml.KMeans(2, random_state=0).fit(data.map(lambda part: part.X))  # labels_ is a dataset
+    neighbours = ml.KNeighborsRegressor().fit(data)
     search.fit(data)
     with measure_traffic() as traffic:
         assert all(name in search._repr_html_() for name in ("KMeans", "best_estimator_", "Fitted"))
-        assert "Fitted" in clusters._repr_html_()
+        assert all("Fitted" in model._repr_html_() for model in (clusters, neighbours))
     assert traffic.passes == 0

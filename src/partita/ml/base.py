@@ -194,8 +194,10 @@ class Estimator(BaseEstimator):
         }
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
-        """Of a copy, which has no datasets: scikit-learn would ask each for its shape, and so run a pass."""
-        return BaseEstimator._get_fitted_attr_html(copy.copy(self), doc_link)
+        """Without its datasets: scikit-learn would ask each for its shape, and so run a pass."""
+        shown = object.__new__(type(self))  # copy.copy would gather the rows that a neighbour model keeps
+        vars(shown).update((name, own) for name, own in vars(self).items() if not isinstance(own, Dataset))
+        return BaseEstimator._get_fitted_attr_html(shown, doc_link)
 
     def __sklearn_tags__(self) -> Any:
         tags, takes = super().__sklearn_tags__(), self._takes
