@@ -11,6 +11,7 @@ _EXTRAS = {
     "distributed": "dask",
     "matplotlib": "plot",
     "onnx": "onnx",
+    "py4j": "spark",
     "pyspark": "spark",
     "s3fs": "s3",
 }

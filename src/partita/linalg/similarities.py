@@ -68,4 +68,4 @@ def _pairs(norms: Dense, least: float, key: int, part: Part) -> Any:
         sizes = np.abs(units.data)
         units.data = np.copysign(np.maximum(sizes, least), units.data) * (draws * least < sizes)
         units.eliminate_zeros()
-    return csr_array(triu(units.T @ units, 1, format="csr"))
+    return triu(csr_array(units.T @ units), 1, format="csr")

@@ -63,6 +63,12 @@ class Pipeline(sklearn.pipeline.Pipeline, Estimator):
         "transform_input": [None]
     }
 
+    def __init__(
+        self, steps: Any, *, transform_input: None = None, memory: Any = None, verbose: bool = False
+    ) -> None:
+        # These parameters are saved, so they and their defaults must not follow scikit-learn's releases.
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """`step__name=value` goes to that step's `fit`."""
         with self._fitting_steps(X, sample_weight):
