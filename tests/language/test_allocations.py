@@ -31,7 +31,7 @@ BEYOND_THE_DISK = [
     "x = matrix(1, 1e6, 1e6)",
     'x = outer(v, t(v), "<")',
     "x = cumsum(v %*% t(v))",
-    "X = matrix(1, 1e5, 200); K = X %*% t(X); x = K[3, ]",
+    "X = matrix(1, 4e4, 130); K = X %*% t(X); x = K[3, ]",
     "x = rand(rows=1e9, cols=1e6, sparsity=0.01)",
     "x = lower.tri(target=diag(v))",
     "x = diag(v) + 1",

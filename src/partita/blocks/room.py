@@ -36,7 +36,7 @@ def check_room(size: float, what: str, shape: tuple[int, ...] = ()) -> None:
         )
 
 
-def check_dense(shape: tuple[int, int], what: str = "a dense {} matrix", copies: float = 1) -> None:
+def check_dense(shape: tuple[int, ...], what: str = "a dense {} matrix", copies: float = 1) -> None:
     check_room(8 * copies * shape[0] * shape[1], what, shape)
 
 

@@ -14,7 +14,7 @@ _ROUNDING = 1e-10  # of the largest cell: what the sums that built a matrix may 
 
 def _check_room(a: Dense, name: str, copies: int) -> None:
     """`copies` counts the matrix, the results, and what LAPACK and NumPy use on the way."""
-    check_dense((a.shape[0], a.shape[1]), name + " of a {} matrix", copies)
+    check_dense(a.shape, name + " of a {} matrix", copies)
 
 
 def _scales(a: Dense) -> tuple[Dense, Dense, float]:

@@ -17,7 +17,7 @@ _COPIES = 7  # of doubles: the argument, the complex signal and result, and the 
 
 
 def _transform(function: Callable[[Any], Any], real: Dense, imaginary: Dense | None) -> tuple[Dense, Dense]:
-    check_dense((real.shape[0], real.shape[1]), "the transform of a {} matrix", _COPIES)
+    check_dense(real.shape, "the transform of a {} matrix", _COPIES)
     signal = real.astype(np.complex128)
     if imaginary is not None:
         check_shape(imaginary, (real.shape[0], real.shape[1]), "the imaginary part")

@@ -44,7 +44,7 @@ def invert(A: Dense, /) -> Dense:
 def determinant(A: Dense, /) -> float:
     """The determinant."""
     check_square(A, "det")
-    check_dense((len(A), len(A)), "det of a {} matrix", copies=2)
+    check_dense(A.shape, "det of a {} matrix", copies=2)
     return float(np.linalg.det(A))
 
 
