@@ -38,8 +38,9 @@ def test_long_and_deep_scripts_run(script, expected):
         ("if (TRUE) {" * 5000, "nested at most 200 deep"),
         (loops(21), "nested at most 20 deep"),
         ("x = list(); for (i in 1:20000) x = list(x)", "nested too deeply"),
+        ("x = list(); for (i in 1:1000) x = list(x)", "nested at most 200 deep"),
     ],
-    ids=["brackets", "signs", "blocks", "loops", "lists"],
+    ids=["brackets", "signs", "blocks", "loops", "lists", "outputs"],
 )
 def test_deeper_ones_are_refused(script, message):
     with pytest.raises(PartitaError, match=message):

@@ -13,6 +13,7 @@ from partita.blocks.errors import PartitaError, Source
 from partita.blocks.locks import fork_safe
 from partita.dataset.runtime import Runtime
 from partita.language.dispatch import dispatcher
+from partita.language.expression_parser import MAX_NESTING
 from partita.language.indexing import Indexer
 from partita.language.scopes import Library, Scope, UserFunction
 from partita.language.signatures import Callee
@@ -151,11 +152,13 @@ class Session:
         position = self.namespace.locate()
         return self.library.scopes[position.source] if position else self.library.main
 
-    def _release(self, value: Value) -> Value:
+    def _release(self, value: Value, depth: int = 0) -> Value:
         if isinstance(value, Missing):
             raise PartitaError(value.reason)
         if isinstance(value, ValueList):
-            return ValueList([self._release(item) for item in value.items], value.names)
+            if depth == MAX_NESTING:  # the caller's Python has a lower limit than a run has
+                raise PartitaError(f"the lists in an output may be nested at most {MAX_NESTING} deep")
+            return ValueList([self._release(item, depth + 1) for item in value.items], value.names)
         return self.algebra.release(value) if is_matrix(value) else value
 
     def placed(self, error: Exception) -> PartitaError:
