@@ -71,7 +71,7 @@ def test_the_workers_drop_the_data_of_a_client_that_just_leaves(dask_client):
         return set().union(*dask_client.run(held).values())
 
     before = leases()
-    with distributed.Client(dask_client.scheduler.address, set_as_default=False) as client:
+    with distributed.Client(dask_client.cluster, set_as_default=False) as client:
         parts = upload(connect(client), [1, 2])
         assert leases() - before
     eventually(lambda: leases() <= before)

@@ -110,7 +110,7 @@ def test_a_dataset_and_its_state_outlive_an_interrupt(where, work, tmp_path, cap
     eventually(lambda: not stalled(tmp_path), CAP)
     assert state.version == 0
     assert state.update(lambda part, old: (old, old + part.X.sum()), add) == 2 * (X + 1).sum()
-    assert not [record for record in caplog.records if record.name == "root"]  # py4j's tracebacks
+    assert not [record for record in caplog.records if record.name in ("root", "asyncio")]  # tracebacks
 
 
 def test_one_huge_generated_partition(where, monkeypatch):

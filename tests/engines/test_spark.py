@@ -32,7 +32,7 @@ def test_a_local_context_is_closed_to_other_users(spark):
     private = Path(context.getConf().get("spark.local.dir"))
     assert private in folder.parents and private.stat().st_mode & 0o077 == 0
     assert context._jvm.System.getProperty("java.io.tmpdir") == str(private)
-    assert context._jsc.sc().env().securityManager().isAuthenticationEnabled()
+    assert context._jsc.sc().conf().getBoolean("spark.authenticate", False)
     addresses = checks.listening(psutil.Process(context._gateway.proc.pid))
     assert addresses and all(address.ip.endswith("127.0.0.1") for address in addresses)
     assert context.uiWebUrl is None

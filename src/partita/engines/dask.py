@@ -158,6 +158,19 @@ class Dask(Cluster):
                 future.release()
             raise
 
+    def results(self, futures: Sequence[Any]) -> list[Any]:
+        """`gather`, which Ctrl-C leaves to end by itself, since cancelling it logs tracebacks."""
+
+        async def gathered() -> list[Any]:
+            return await self.client.gather(futures, asynchronous=True)
+
+        arriving = asyncio.run_coroutine_threadsafe(gathered(), self.client.loop.asyncio_loop)
+        while not arriving.done():
+            with suppress(TimeoutError):  # a wait with no end may be deaf to signals
+                arriving.exception(_LOOK_SECONDS)
+            self._check_open()
+        return arriving.result()
+
     def at_homes(
         self, method: str, arguments: Mapping[int, Sequence[Any]], keeps: bool = False
     ) -> dict[int, Done]:
@@ -223,7 +236,7 @@ class Dask(Cluster):
         watching = asyncio.run_coroutine_threadsafe(self._wake_stranded(), self.client.loop.asyncio_loop)
         try:
             with suppress(CancelledError, KilledWorker):
-                return self.client.gather(replies)
+                return self.results(replies)
             outcomes: list[Any] = [None] * len(replies)
             for place, future in enumerate(replies):
                 with suppress(CancelledError, KilledWorker):

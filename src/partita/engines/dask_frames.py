@@ -52,7 +52,7 @@ class FramePieces(Pieces):
             self._pieces = client.compute([convert(part) for part in frame.to_delayed()])
             futures += self._pieces
             futures += (summaries := client.map(guarded(_summary), self._pieces, pure=False))
-            found = client.gather(summaries)
+            found = engine.results(summaries)
         self.summaries = list(map(checked, found))
 
     def send(self, wanted: Mapping[int, Sequence[int]], call: Any) -> list[Any]:
