@@ -195,7 +195,7 @@ class Estimator(BaseEstimator):
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
         """Without its datasets: scikit-learn would ask each for its shape, and so run a pass."""
-        shown = object.__new__(type(self))  # copy.copy would gather the rows that a neighbour model keeps
+        shown: Any = object.__new__(type(self))  # copy.copy would gather the rows of a neighbour model
         vars(shown).update((name, own) for name, own in vars(self).items() if not isinstance(own, Dataset))
         return BaseEstimator._get_fitted_attr_html(shown, doc_link)
 
