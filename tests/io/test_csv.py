@@ -7,6 +7,8 @@ from numpy.testing import assert_array_equal
 from partita.blocks.errors import PartitaError
 from partita.io import read
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* is empty, and is skipped")
+
 NAN = np.nan
 CLEAN = "a,b,c\n1,2.5,-3\n4,,6\n7,8,9\n"
 VALUES = [[1, 2.5, -3], [4, NAN, 6], [7, 8, 9]]

@@ -24,7 +24,7 @@ from partita.dataset.runtime import Runtime
 from partita.io import read, write
 from partita.io.options import METADATA_OPTIONS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.* is empty, and is skipped")
 
 ROUNDS = round(25 * float(os.environ.get("PARTITA_FUZZ", 1)))
 WORDS = [

@@ -15,6 +15,8 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.io import read, write
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* is empty, and is skipped")
+
 CLEAN = "name,größe,y\nAnn,1234.5,1\nBo,,0\nCy,-2.5,1\n"
 COLUMNS = {"name": ["Ann", "Bo", "Cy"], "größe": [1234.5, None, -2.5], "y": [1, 0, 1]}
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -37,6 +39,7 @@ def columns(path, **options):
         (GERMAN.replace("1234", "1.234"), {"thousands": "."}),
         (GERMAN.replace("1234", "1\xa0234"), {"thousands": " "}),
         (CLEAN.replace("1234.5", '"1,234.5"'), {"thousands": ","}),
+        (CLEAN.replace("1234.5", '"1234,5"').replace("-2.5", '"-2,5"'), {"dec": ","}),
         ("Report,,\n\n" + CLEAN, {"skip": 2}),
     ],
 )
@@ -73,6 +76,14 @@ def test_numbers_do_not_turn_into_text_over_a_spelling(save, row, message, parti
         ("1.5,oops,3,2\n1,2,3,4\n", "row 1: this row has numbers.*header=FALSE"),
         ("1,?,3\n1,2,3\n", "row 1, column 2.*naStrings"),
         ("a,b\nkg,m\n1,2\n3,4\n", "row 2: .*units.*skip=1"),
+        ("Sales, 2020\nname,n\nAnn,1\nBo,2\n", "row 2: .*skip=1"),
+        ("Site,Oslo\nYear,2020\na,b\n1,2\n3,4\n", "row 3: .*skip=2"),
+        (",0\n0,1.5\n1,2.5\n", "row 1: these numbers count up"),
+        ("0,1,2,3,4\n0,0,255,9,0\n", "row 1: these numbers count up"),
+        ("spam\nham\nspam\n", "row 1: this row is like those below.*header=FALSE"),
+        ("2020-01-01\n2020-01-02\n", "row 1: this row is like those below"),
+        ("Ann,,Oslo\nBo,2,Bern\n", "row 1: this row is like those below"),
+        ("x\n1,5\n2\n", 'dec=","'),
         ("a;b\n1,234;2\n", 'dec=","'),
         ("a;b\n1,5;2.5\n", 'dec=","'),
     ],
@@ -80,6 +91,53 @@ def test_numbers_do_not_turn_into_text_over_a_spelling(save, row, message, parti
 def test_what_is_ambiguous_names_the_option(save, text, message):
     with pytest.raises(PartitaError, match=message):
         columns(save("t.csv", text))
+
+
+def test_one_column_with_decimal_commas(save):
+    assert columns(save("t.csv", "x\n1,5\n2\n"), dec=",") == {"x": [1.5, 2]}
+    assert read(save("t.csv", "1,5\n2,25\n"), dec=",").tolist() == [[1.5], [2.25]]
+
+
+def test_a_pandas_index_does_not_hide_the_header(save):
+    assert columns(save("t.csv", ",town\n0,Oslo\n1,Bern\n")) == {"C1": [0, 1], "town": ["Oslo", "Bern"]}
+
+
+def test_a_header_in_a_later_part_alone_is_not_data(save):
+    save("d/1.csv", "1,2\n")
+    save("d/2.csv", "b,a\n4,3\n")
+    with pytest.raises(PartitaError, match=r"2\.csv, row 1: .*but the first does not"):
+        columns("d")
+
+
+def test_an_empty_row_between_rows_is_not_skipped_unsaid(save):
+    with pytest.warns(UserWarning, match="row 2 of the data is empty, and is skipped; set rows=3"):
+        assert columns(save("t.csv", "a,b\n1,2\n,\n3,4\n,\n"))["a"] == [1, 3]
+    assert columns("t.csv", rows=3)["a"] == [1, None, 3]
+
+
+@pytest.mark.parametrize("path", ["d", "d/*.csv"])
+def test_empty_rows_that_a_job_wrote_are_rows(save, path):
+    save("d/part-00000.csv", "a,b\n1,\n,\n")
+    save("d/part-00001.csv", "a,b\n,\n3,\n")
+    assert columns(path) == {"a": [1, None, None, 3], "b": [None] * 4}
+    assert read(path, header=True).shape == (4, 2)
+    with pytest.raises(PartitaError, match="row 2 of the data is empty, and INT64 has no missing value"):
+        read(path, header=True, data_type="frame", schema="int,double")
+
+
+def test_a_usual_folder_holds_nothing_that_other_readers_take_for_a_part():
+    given = {"town": ["Oslo", None, "Bern"], "n": [1.5, None, 2]}
+    Dataset.from_frame(pa.table(given), partitions=2).write("d")
+    assert sorted(path.name for path in Path("d").iterdir() if path.stat().st_size) == [
+        f"part-0000{number}.csv" for number in range(2)
+    ]
+    assert columns("d") == given
+
+
+def test_the_word_that_made_a_column_text_is_named(save):
+    data = Dataset.read(save("t.csv", "a,b\n1,2\n3,many\n"), partitions=1)
+    with pytest.raises(ValueError, match=r"'b' holds text.*'many' is not a number.*naStrings"):
+        data.compute(lambda part: part.X)
 
 
 def test_a_header_that_dml_was_not_told_of(save):

@@ -77,7 +77,7 @@ def test_quoted_line_ends_never_split_a_record(save, seed):
         ("a,b\nc,d\n", {}, {"a": ["c"], "b": ["d"]}),
         ("a,b\nc,d\n", {"header": False}, {"C1": ["a", "c"], "C2": ["b", "d"]}),
         ("a,b\n", {}, {"a": [], "b": []}),
-        ("true\ntrue\n1\n", {}, {"true": ["true", "1"]}),
+        ("true\ntrue\n1\n", {"header": True}, {"true": ["true", "1"]}),
         ("a;b;\n1,5;x;\n;;\n", {"dec": ","}, {"a": [1.5], "b": ["x"]}),
         ("a,b\n1,?\n,2\n", {"naStrings": "?", "default": 7}, {"a": [1, 7], "b": [None, 2]}),
         ("a,b\n1,\n2,3\n", {"schema": "string,int"}, {"a": ["1", "2"], "b": [None, 3]}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from partita.io.formats import (
 from partita.io.locations import LocalPath, Location, locate, shown
 from partita.io.metadata import FOLDER_OPTIONS, UNFINISHED, load_metadata
 from partita.io.options import READ_OPTIONS, Options, merge_options, parse_options
-from partita.io.parts import Part, Span, Spread, data_names, list_files
+from partita.io.parts import PART_NAME, Part, Span, Spread, data_names, list_files
 from partita.io.reading import Reader, RowReader
 from partita.io.resources import on_threads
 from partita.io.staging import Target
@@ -121,6 +122,9 @@ def find_input(path: str | os.PathLike[str], fallback: str, given: dict[str, Any
         raise PartitaError(f"{name} matches several whole files of the format {chosen.name}; read each alone")
     if chosen.name == "libsvm" and "cols" in arguments:
         arguments["features"] = arguments.pop("cols")
+    is_from_job = all(PART_NAME.fullmatch(part.location.name) for part in parts)
+    if is_from_job and metadata is None and "fill" not in arguments:
+        usual = {"default": math.nan} | usual  # a job leaves no rows for show, so empty ones are data
     settled = implied_options(name, chosen) | usual | merge_options(name, arguments, metadata or {})
     options = Options(name, described=metadata is not None, **settled)
     return Input(
@@ -145,7 +149,6 @@ def _folder_options(folder: Location, name: str, arguments: dict[str, Any]) -> d
         return {}
     entries = load_metadata(Part.at(file, f"{name}/{FOLDER_OPTIONS}"))
     overruled = {UNFINISHED}
-    overruled |= {"default"} if "fill" in arguments else set()
     overruled |= {"text_columns"} if arguments.get("header") not in (None, entries.get("header")) else set()
     return {key: value for key, value in entries.items() if key not in overruled}
 

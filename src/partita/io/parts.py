@@ -21,6 +21,7 @@ from partita.io.streams import Inflated, expansion
 CHUNK_BYTES = 2 << 20
 TO_THE_END = 1 << 62
 LONGEST_LINE = 256 << 20
+PART_NAME = re.compile(r"\d+-[mr]-\d+|part-([mr]-)?\d+(-[\w-]+)?(\.\w+)*")  # as jobs name their files
 _GZIP_MAGIC = b"\x1f\x8b"
 _GREATEST_EXPANSION = 1032  # of gzip
 _SAMPLE_BYTES = 1 << 16

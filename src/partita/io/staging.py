@@ -17,8 +17,9 @@ from pathlib import Path
 from partita.blocks.errors import PartitaError
 from partita.io.locations import LocalPath, Location
 from partita.io.metadata import FOLDER_OPTIONS
+from partita.io.parts import PART_NAME
 
-_PART = r"(\d+-[mr]-\d+|part-([mr]-)?\d+(-[\w-]+)?(\.\w+)*|_SUCCESS)"
+_PART = f"({PART_NAME.pattern}|_SUCCESS)"
 # A worker that is killed while it writes leaves an unfinished file.
 _PART_OR_MARKER = re.compile(rf"{_PART}|\.{_PART}\.crc|\.unfinished-[0-9a-f]+|{re.escape(FOLDER_OPTIONS)}")
 _OPEN_STREAM = re.compile(r"/dev/(std(out|err)|fd/\d+)|/proc/self/fd/\d+")

@@ -128,9 +128,9 @@ def _fill_folder(output: Output, parts: Parts, places: list[Any], folder: Locati
         entries = run_pass(partial(_write_own, output, folder), [parts], arguments=places)[1]
     else:
         entries = list(map(partial(_write_part, output, folder), range(parts.count), places, parts.fetch()))
-    if output.entries is None and entries[0]:
+    if output.entries is None and (needed := next(filter(None, entries), None)):
         with folder.extended(f"/{FOLDER_OPTIONS}").create() as file:
-            file.write(metadata_bytes(entries[0]))
+            file.write(metadata_bytes(needed))
     return entries[0]
 
 
@@ -151,7 +151,7 @@ def _reaches(folder: Location, store: Store) -> bool:
 def _write_own(output: Output, folder: Location, site: Site, value: Any) -> Made:
     with one_thread():
         entries = _write_part(output, folder, site.number, site.argument, value)
-    return Made(partial=None if site.number else entries)
+    return Made(partial=entries)
 
 
 def _write_part(output: Output, folder: Location, number: int, place: Place | None, value: Any) -> Entries:

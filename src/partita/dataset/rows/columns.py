@@ -201,6 +201,7 @@ class TableColumns(Columns):
                 raise DataError(
                     f"column {self.name(place)!r} holds {'text' if is_text else column.type}, not numbers; "
                     "encode it in a map, or leave it out of the features"
+                    + (_stray_word(column) if is_text else "")
                 )
             is_double = pa.types.is_float64(column.type)  # even a cast that does nothing takes a while
             by_column[:, place] = (column if is_double else column.cast(pa.float64(), safe=False)).to_numpy()
@@ -354,3 +355,16 @@ def _table(columns: Columns, arrays: list[Any]) -> Any:
     import pyarrow as pa
 
     return pa.table(arrays, names=list(columns.names)) if arrays else _no_columns(columns.shape[0])
+
+
+def _stray_word(text: Any) -> str:
+    """Advice for a column of mostly numbers, which one word anywhere in a CSV file makes text."""
+    import pyarrow.compute as pc
+
+    from partita.io.csv.lookalikes import LOOKALIKE
+
+    words = text.filter(pc.invert(pc.match_substring_regex(text, f"(?i)^({LOOKALIKE})$")))
+    if 2 * len(words) > len(text) - text.null_count or text.null_count == len(text):
+        return ""
+    cause = f"{words[0].as_py()!r:.60} is not a number" if len(words) else "Other rows may hold a word"
+    return f'. {cause}; if it means "missing", read the file with it in naStrings'

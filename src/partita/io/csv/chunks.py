@@ -17,7 +17,7 @@ from partita.blocks.matrices import Dense
 from partita.io.arrow import Array, to_arrow, to_mask, to_rows
 from partita.io.csv.formulas import unescaped
 from partita.io.csv.layout import Layout
-from partita.io.csv.lookalikes import advice_on_number, is_placeholder
+from partita.io.csv.lookalikes import advice_on_number, is_lookalike, is_placeholder
 from partita.io.csv.records import Record, is_number, split_records, unpadded
 from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
 from partita.io.options import Options
@@ -210,7 +210,9 @@ class ChunkParser:
             if found != width:
                 problem = f"the row has {found} field{'s' * (found != 1)}, not {width}"
                 problem += f": {quoted(record.text.decode())}"
-                if row <= 1 and chunk.start == self.layout.starts[0]:
+                if width == 1 and sep == "," and is_lookalike(record.text.decode()):
+                    problem += '; if the comma is a decimal mark, set dec=","'
+                elif row <= 1 and chunk.start == self.layout.starts[0]:
                     problem += "; if lines stand above the table, set skip="
                 return self.error(chunk, data, row, min(found, width), problem, advise=False)
         return PartitaError(f"{chunk.part.name}: {otherwise}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -64,22 +66,28 @@ def _kept_from_top(
     with_values = sum(blanks.kept() for blanks in partitions)
     if with_values in (options.rows, tops[-1]):
         return 0
-    if options.rows is None and not is_one_column and options.fill is not False:
-        return tops[-1] if parser.fills else 0
     placed = list(zip(partitions, tops, strict=False))
     ends = (
         top + blanks.rows - int(blanks.mask()[::-1].argmin()) for blanks, top in placed[::-1] if blanks.kept()
     )
     count = max(options.rows or 0, next(ends, 0))
+    is_unsized_table = options.rows is None and not is_one_column
+    if is_unsized_table and parser.fills:
+        count = tops[-1]
     first = next(top + int(blanks.mask().argmax()) for blanks, top in placed if blanks.bits is not None)
-    if first >= count or parser.fills:
+    if first >= count or not math.isnan(parser.empty):
         return count
     place = f"{options.name}: row {first + 1:,} of the data is empty"
+    if is_unsized_table and not parser.fills and options.fill is not False:
+        # pandas writes a row of missing values just as a spreadsheet writes a row that is only a space.
+        keeping = f"set rows={count} to read such rows as missing values, or rows={with_values} to skip them"
+        warnings.warn(f"{place}, and is skipped; {keeping}", stacklevel=1)
+        return 0
     skipping = f"set rows={with_values} to skip such rows"
     if options.fill is False and "" not in options.naStrings:
         raise PartitaError(f"{place}, and fill=FALSE; {skipping}")
     if unfit := [kind for kind in kinds if not kind.startswith(("FP", "STRING"))]:
         raise PartitaError(f"{place}, and {unfit[0]} has no missing value; set default=, or {skipping}")
-    if is_one_column and options.rows is None:  # a stray line end, or how a spreadsheet saves a missing value
+    if options.rows is None and not parser.fills and is_one_column:  # a stray line end, or a missing value
         raise PartitaError(f"{place}; {skipping}, or rows={count} to read them as missing values")
     return count

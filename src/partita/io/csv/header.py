@@ -13,8 +13,12 @@ from partita.io.fields import MISSING_SPELLINGS
 from partita.io.options import Options
 from partita.io.parts import Part, count_line_ends, quoted
 
+SAMPLE_ROWS = 50
 _WORD = re.compile(r"[^\W\d]{2}")
+_DIGIT = re.compile(r"\d")
 _YEARS = range(1900, 2100)
+_LONGEST_CHANCE_COUNT = 4  # a first row of data may well be 0,1,2,3
+_MOST_ROWS_ABOVE = 10
 _EITHER = "set header=TRUE if it does, or header=FALSE if it is data"
 
 Texts = list[bool | None]  # for each field, whether it is text rather than a number; None for a gap
@@ -39,12 +43,20 @@ class Head:
         return [record for record in self.records if record.text.strip(b' \t"' + sep.encode())]
 
 
+def _is_text(field: str, missing: tuple[str, ...] = ()) -> bool | None:
+    if not field or field in MISSING_SPELLINGS or field in missing or is_placeholder(field):
+        return None
+    return not (is_number(field) or is_lookalike(field))
+
+
+def is_word(field: str) -> bool:
+    """Whether it is text and nothing else: not a number, a boolean or a gap, however spelled."""
+    field = field.strip()
+    return bool(_is_text(field)) and field.lower() not in ("true", "false")
+
+
 def _texts(record: Record, sep: str, missing: tuple[str, ...] = ()) -> Texts:
-    gaps = {"", *MISSING_SPELLINGS, *missing}
-    return [
-        None if field in gaps or is_placeholder(field) else not (is_number(field) or is_lookalike(field))
-        for field in record.fields(sep)
-    ]
+    return [_is_text(field, missing) for field in record.fields(sep)]
 
 
 def _text_above_numbers(row: Texts, below: list[Texts]) -> int:
@@ -66,14 +78,27 @@ def has_header(head: Head, sep: str, options: Options) -> bool:
         if False not in first and len(below) > 1 and _text_above_numbers(first, below):
             raise head.error(records[0], f"this row seems to name the columns; {_EITHER}")
         return False
-    if True not in first or False not in first:
-        return True in first
+    if True not in first:
+        return False
+    if False not in first:
+        if not _text_above_numbers(first, below) and _is_like_data(records, sep, first, below):
+            raise head.error(records[0], f"this row is like those below, but may name the columns; {_EITHER}")
+        return True
     if not any(text and not any(row[j : j + 1] == [True] for row in below) for j, text in enumerate(first)):
         return False
     numbers = [field for field, text in zip(records[0].fields(sep), first, strict=True) if text is False]
     if len(numbers) > first.count(True) and not _rise(numbers):
         raise head.error(records[0], f"this row has numbers, but its text may name the columns; {_EITHER}")
     return True
+
+
+def _is_like_data(records: list[Record], sep: str, first: Texts, below: list[Texts]) -> bool:
+    """Whether a first row of text has a gap above numbers, or fields that recur below, digits aside."""
+    names, *rows = [[_DIGIT.sub("0", field) for field in record.fields(sep)] for record in records]
+    gaps: Texts = [text is None for text in first]
+    gaps[0] = gaps[0] and bool(names[0])  # pandas' index has no name
+    recurring = {j for row in rows for j, field in enumerate(row[: len(names)]) if field == names[j]}
+    return bool(_text_above_numbers(gaps, below)) or 2 * sum(bool(first[j]) for j in recurring) >= len(names)
 
 
 def _rise(fields: list[str], most: float = float("inf")) -> bool:
@@ -83,14 +108,20 @@ def _rise(fields: list[str], most: float = float("inf")) -> bool:
 
 
 def _counts_columns(records: list[Record], sep: str) -> bool:
-    """pandas names columns 0, 1, 2, and people name them by years."""
-    numbers = list(filter(is_number, records[0].fields(sep)))
-    if len(records) < 2 or len(numbers) < 3 or not _rise(numbers, 1):
+    """pandas names columns 0, 1, 2, after an index with no name, and people name them by years."""
+    first = records[0].fields(sep)
+    numbers = list(filter(is_number, first))
+    if len(records) < 2 or not numbers or not _rise(numbers, 1):
+        return False
+    if first == ["", *numbers] and numbers[0] == "0":
+        return all(record.fields(sep)[0] for record in records[1:])
+    if len(numbers) < 3:
         return False
     below = list(filter(is_lookalike, records[1].fields(sep)))
-    if numbers[0] == "0":
-        return 2 * sum(not field.removeprefix("-").isdecimal() for field in below) > len(numbers)
-    return int(numbers[0]) in _YEARS and not _rise(below, 1)
+    if numbers[0] != "0":
+        return int(numbers[0]) in _YEARS and not _rise(below, 1)
+    fractions = sum(not field.removeprefix("-").isdecimal() for field in below)
+    return 2 * fractions > len(numbers) or (len(numbers) > _LONGEST_CHANCE_COUNT and not _rise(below, 1))
 
 
 def repeated_header(head: Head, names: list[str], sep: str, sample: list[Record]) -> Record | None:
@@ -131,18 +162,30 @@ def check_title(head: Head, sep: str, options: Options) -> None:
         )
 
 
-def check_second_header(head: Head, sep: str, options: Options) -> None:
-    """Refuse a row of units or names under a table's header, which would turn its numbers into text."""
-    if options.skip is not None or options.schema or not (options.finds_header and options.header):
+def check_lower_header(head: Head, sep: str, options: Options) -> None:
+    """Refuse names or units below a table's first row, which would turn its numbers into text."""
+    if options.skip is not None or options.schema or not options.finds_header or options.data_type != "frame":
         return
     records = head.filled(sep)[1:]
-    second, *below = [_texts(record, sep, options.naStrings) for record in records] or [[]]
-    if False not in second and len(below) > 1 and _text_above_numbers(second, below) > 1:
-        raise head.error(
-            records[0],
-            "this row has text where numbers follow. If it holds names or units, remove it, or set "
-            f"skip={head.line(records[0]) - 1} to make it the header; if it is data, set skip=0",
-        )
+    rows = [_texts(record, sep, options.naStrings) for record in records]
+    for place, row in enumerate(rows[:-2][:_MOST_ROWS_ABOVE]):
+        # Further down, one such field is more likely a stray word.
+        if False not in row and _text_above_numbers(row, rows[place + 1 :]) > min(place, 1):
+            raise head.error(
+                records[place],
+                "this row has text where numbers follow. If it holds names or units, remove it, or set "
+                f"skip={head.line(records[place]) - 1} to make it the header; if it is data, set skip=0",
+            )
+
+
+def check_no_header(head: Head, sep: str, options: Options) -> None:
+    """Refuse a header in a later part of a table whose first part was found to have none."""
+    records = head.filled(sep)
+    if records and all(first := _texts(records[0], sep, options.naStrings)):
+        below = [_texts(record, sep, options.naStrings) for record in records[1:]]
+        if _text_above_numbers(first, below):
+            problem = "this part seems to name its columns, but the first does not"
+            raise head.error(records[0], f"{problem}; remove the row, or set header=FALSE if it is data")
 
 
 def is_apache_header(names: list[str]) -> bool:

@@ -10,8 +10,10 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Note
 from partita.io.csv.formulas import unescaped_name
 from partita.io.csv.header import (
+    SAMPLE_ROWS,
     Head,
-    check_second_header,
+    check_lower_header,
+    check_no_header,
     check_title,
     has_header,
     is_apache_header,
@@ -27,7 +29,6 @@ from partita.io.resources import on_threads
 
 _MOST_COLUMNS = 10_000_000
 _HEAD_BYTES = 1 << 16
-_SAMPLE_ROWS = 50
 _SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])", re.I)  # Excel's way to name the separator
 
 
@@ -61,14 +62,15 @@ def find_layout(parts: list[Part], options: Options) -> Layout:
     noted = note_records(head.records) if options.data_type == "frame" else []
     head = heads[lead] = replace(head, records=[record for record in head.records if record not in noted])
     sep = sep or _find_separator(head, options)
-    if sep == options.dec:
-        raise PartitaError(f'{options.name}: dec="{sep}" cannot also separate the fields; set sep=')
+    is_guessed = options.finds_header and options.header is None
     options = replace(options, header=has_header(head, sep, options))
     check_title(head, sep, options)
-    check_second_header(head, sep, options)
+    check_lower_header(head, sep, options)
+    for other in heads[lead + 1 :] if is_guessed and not options.header else ():
+        check_no_header(other, sep, options)
 
     starts = [each.start for each in heads]
-    names, sample = None, list(islice((record for each in heads for record in each.records), _SAMPLE_ROWS))
+    names, sample = None, list(islice((record for each in heads for record in each.records), SAMPLE_ROWS))
     if options.header and head.records:
         header = next((record for record in head.records if any(record.fields(sep))), head.records[0])
         names = header.fields(sep)
@@ -120,10 +122,10 @@ def _read_head(part: Part, start: int, options: Options, skip: int = 0) -> Head:
         is_last_try = size >= LONGEST_LINE
         has_rows = is_whole or ((b"\n" in data or b"\r" in data) and not data.isspace())
         found = split_records(data[skipped:] if has_rows else b"", separators, with_blank=False)
-        records = [row for row in islice(found, _SAMPLE_ROWS) if is_whole or skipped + row.stop < len(data)]
+        records = [row for row in islice(found, SAMPLE_ROWS) if is_whole or skipped + row.stop < len(data)]
         if any(record.masked.count(sep.encode()) > _MOST_COLUMNS for record in records for sep in separators):
             raise _too_wide(part.name)
-        if is_whole or len(records) >= (1 if is_last_try else _SAMPLE_ROWS if size < _HEAD_BYTES else 3):
+        if is_whole or len(records) >= (1 if is_last_try else SAMPLE_ROWS if size < _HEAD_BYTES else 3):
             break
         if is_last_try:
             raise PartitaError(f"{part.name}: no row ends within the limit of {LONGEST_LINE >> 20} MB")
@@ -144,6 +146,8 @@ def _find_separator(head: Head, options: Options) -> str:
 
     if all(record.width(",") == options.cols for record in records):
         return ","
+    if options.dec == "," and _is_one_column(records):
+        return ";"
     tabs_are_padding = any(b",\t" in record.masked for record in records)
     other = ";" if tabs_are_padding else max((";", "\t"), key=merit)
     if options.data_type == "matrix":  # a number may hold a comma, but neither of the others
@@ -153,6 +157,14 @@ def _find_separator(head: Head, options: Options) -> str:
             return other
         raise PartitaError(f"{options.name}: both ',' and {other!r} could separate the fields; set sep=")
     return other if merit(other)[0] == len(records) and merit(other) >= merit(",") else ","
+
+
+def _is_one_column(records: list[Record]) -> bool:
+    """Whether each line is one number or word, even if it has a comma."""
+    return all(
+        is_lookalike(record.text.decode().strip()) or max(map(record.width, COMMON_SEPARATORS)) == 1
+        for record in records
+    )
 
 
 def _find_marks(sample: list[Record], sep: str, options: Options) -> Marks:

@@ -16,6 +16,7 @@ from partita.blocks.matrices import Block, to_dense
 from partita.io.arrow import Array, is_number_type, string, strings, to_arrow
 from partita.io.batches import Band, dense_batches, row_batches
 from partita.io.csv.formulas import escaped
+from partita.io.csv.header import SAMPLE_ROWS, is_word
 from partita.io.csv.notes import note_fields
 from partita.io.fields import checked_separator, joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
@@ -60,7 +61,7 @@ def write_frame(frame: Frame, stream: BufferedIOBase, options: Options) -> dict[
 
 
 def write_table(table: Any, stream: BufferedIOBase, options: Options) -> dict[str, Any]:
-    """With a header, unless the options say otherwise. It gives the options that leave nothing to guess."""
+    """With a header, unless the options say otherwise. It gives any options that reading it needs."""
     sep = _separator(options)
 
     def fields(name: str, column: Array) -> Array:
@@ -79,14 +80,27 @@ def write_table(table: Any, stream: BufferedIOBase, options: Options) -> dict[st
         stream.write(b"" if options.header is False else _line(table.column_names, options))
         for batch in row_batches(table.shape):
             stream.write(_lines(list(map(fields, table.column_names, table[batch].columns)), sep))
-    has_header = options.header is not False
+    return _read_options(table, options)
+
+
+def _read_options(table: Any, options: Options) -> dict[str, Any]:
+    """Empty where a reader finds them all, since Polars would take their file for a part."""
+    has_header, sep = options.header is not False, _separator(options)
     made = default_names(table.num_columns)
-    names = (
-        [name or other for name, other in zip(table.column_names, made, strict=True)] if has_header else made
-    )
-    texts = [name for name, kind in zip(names, table.schema.types, strict=True) if not is_number_type(kind)]
-    layout = {"header": has_header, "sep": sep, "dec": ".", "skip": 0, "default": "NaN"}
-    return layout | {"text_columns": texts} | _escaping(options)
+    names = [(has_header and name) or other for name, other in zip(table.column_names, made, strict=True)]
+    texts = {j: name for j, name in enumerate(names) if not is_number_type(table.schema.types[j])}
+    is_usual = has_header and sep == "," and not options.escape_formulas and len(texts) < len(names)
+    is_usual = is_usual and all(map(is_word, table.column_names))
+    if is_usual and all(_shows_text(table.column(j), name) for j, name in texts.items()):
+        return {}
+    layout = {"header": has_header, "sep": sep, "dec": ".", "skip": 0}
+    return layout | {"text_columns": list(texts.values())} | _escaping(options)
+
+
+def _shows_text(column: Array, name: str) -> bool:
+    """Whether no reader could take its head for numbers or booleans, or a row of it for a header."""
+    head = column[:SAMPLE_ROWS].cast(pa.large_string()).to_pylist()
+    return (any(head) or not head) and all(text != name and is_word(text) for text in head if text)
 
 
 def _escaping(options: Options) -> dict[str, Any]:
