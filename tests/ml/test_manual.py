@@ -22,6 +22,8 @@ def test_the_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__sample__"}
     for sample in samples_of(page):
+        if "import onnxruntime" in sample:
+            pytest.importorskip("onnxruntime")  # its wheels come late for a new Python
         exec(sample, names)
 
 

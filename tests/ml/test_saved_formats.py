@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.sparse import issparse
+from sklearn.base import clone
 
 from partita.ml import load
 from partita.ml.saving.archive import FORMAT
@@ -28,6 +29,15 @@ def test_an_old_file_gives_its_old_results(version):
                 np.testing.assert_allclose(actual, expected, atol=1e-9, err_msg=f"{name}.{method}")
             else:
                 assert actual.tolist() == expected, f"{name}.{method}"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_an_old_model_has_valid_parameters_to_be_fitted_again(version):
+    """Some classes inherit their parameters, so a release of scikit-learn could add one that files lack."""
+    for model in load(FIXTURES / f"format-{version}.partita").values():
+        twin = clone(model)
+        twin._validate_params()
+        assert twin.get_params(deep=False).keys() <= vars(model).keys()
 
 
 def test_loading_needs_no_engine_and_unpickles_nothing():

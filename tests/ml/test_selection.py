@@ -158,7 +158,7 @@ def test_weights_reach_fits_and_scores_as_in_scikit_learn():
         model_selection.TimeSeriesSplit(2),
         model_selection.LeaveOneGroupOut(),
         model_selection.GroupKFold(3),
-        [(range(300), [400, 5, 299])],
+        [(np.arange(300), [400, 5, 299])],
     ],
 )
 @pytest.mark.filterwarnings("ignore:The groups parameter")
