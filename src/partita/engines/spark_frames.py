@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import pickle
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -58,6 +59,12 @@ def in_index_order(frame: Any) -> Any:
     return frame.sort(INDEX).drop(INDEX) if INDEX in frame.columns else frame
 
 
+def _in_arrow(schema: Any) -> Any:
+    """With times in UTC, which PySpark 4.0 assumes and later ones must be told."""
+    asks = "timezone" in inspect.signature(to_arrow_schema).parameters
+    return to_arrow_schema(schema, timezone="UTC") if asks else to_arrow_schema(schema)
+
+
 def _packed(names: list[str], batches: Iterator[Any]) -> Iterator[Any]:
     def piece(run: list[Any]) -> Any:
         return pa.record_batch([[pack(pa.Table.from_batches(run).rename_columns(names))]], ["piece"])
@@ -83,7 +90,7 @@ class FramePieces(Pieces):
             rows = plain.mapInArrow(partial(_packed, frame.columns), "piece binary").rdd
             found = self._persist(rows.map(lambda row: bytes(row[0])))
             if not any(found):
-                empty = pack(to_arrow_schema(frame.schema, timezone="UTC").empty_table())
+                empty = pack(_in_arrow(frame.schema).empty_table())
                 found = self._persist(engine.context.parallelize([empty], 1))
         self.summaries = [summary for summaries in found for summary in summaries]
         self._firsts = [0, *accumulate(map(len, found))]
@@ -123,7 +130,7 @@ def export(engine: Spark, read: Callable[..., Any], homes: Sequence[int], rows: 
         StructField(field.name, VectorUDT()) if _is_vector(field.dataType) else field
         for field in from_arrow_schema(schema)
     ]
-    wanted = to_arrow_schema(StructType(fields), timezone="UTC")
+    wanted = _in_arrow(StructType(fields))
     name, call = engine.name, guarded(spark_worker.call)
 
     def batches(tasks: Iterator[Any]) -> Iterator[Any]:
