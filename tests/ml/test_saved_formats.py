@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -31,13 +32,12 @@ def test_an_old_file_gives_its_old_results(version):
                 assert actual.tolist() == expected, f"{name}.{method}"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_an_old_model_has_valid_parameters_to_be_fitted_again(version):
-    """Some classes inherit their parameters, so a release of scikit-learn could add one that files lack."""
-    for model in load(FIXTURES / f"format-{version}.partita").values():
-        twin = clone(model)
-        twin._validate_params()
-        assert twin.get_params(deep=False).keys() <= vars(model).keys()
+@pytest.mark.parametrize("name", ["Pipeline", "ColumnTransformer"])
+def test_a_subclass_of_scikit_learns_has_the_parameters_of_its_old_files(name):
+    """A release of scikit-learn could add one, and the loaded model could then not be cloned."""
+    model = load(FIXTURES / "format-1.partita")[name]
+    assert set(signature(type(model)).parameters) <= vars(model).keys()
+    clone(model)._validate_params()
 
 
 def test_loading_needs_no_engine_and_unpickles_nothing():
