@@ -20,7 +20,7 @@ from partita.blocks import room
 from partita.blocks.errors import PartitaError
 from partita.dataset.files import loading, read_matrix, read_value
 from partita.dataset.runtime import Runtime
-from partita.io import inputs, parts, read, write
+from partita.io import inputs, parts, read, spans, write
 from partita.io.csv import layout
 
 FORMATS = ["csv", "text", "mm", "libsvm", "binary", "parquet", "npy"]
@@ -72,7 +72,7 @@ def test_gzip_that_expands_beyond_a_limit(save, monkeypatch, filler, options):
 
 def test_lines_frames_and_metadata_have_limits(save, monkeypatch):
     member = gzip.compress(b" " * (1 << 20))
-    monkeypatch.setattr(parts, "LONGEST_LINE", 1 << 20)
+    monkeypatch.setattr(spans, "LONGEST_LINE", 1 << 20)
     monkeypatch.setattr(room, "machine_memory", lambda: 1 << 26)
     with pytest.raises(PartitaError, match=r"m\.svm: the line at byte .* limit of 1 MB"):
         read(save("m.svm", member * 5))

@@ -10,9 +10,9 @@ import numpy as np
 from partita.blocks.matrices import Block, Shape, shape_text
 from partita.io.batches import Band, nonzero_cells, stored_batches
 from partita.io.fields import joined, line_bytes, spell
-from partita.io.parts import Chunk, Span, chunks_of
 from partita.io.patches import Cells
 from partita.io.resources import on_threads
+from partita.io.spans import Chunk, Span, chunks_of
 from partita.io.tokens import Tokens, outside, without_comments
 
 NO_CELL = b"0 0 0\n"  # Apache's stand-in for a matrix of zeros

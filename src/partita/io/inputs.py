@@ -25,9 +25,10 @@ from partita.io.formats import (
 from partita.io.locations import LocalPath, Location, locate, shown
 from partita.io.metadata import FOLDER_OPTIONS, UNFINISHED, load_metadata
 from partita.io.options import READ_OPTIONS, Options, merge_options, parse_options
-from partita.io.parts import PART_NAME, Part, Span, Spread, data_names, list_files
+from partita.io.parts import PART_NAME, Part, data_names, list_files
 from partita.io.reading import Reader, RowReader
 from partita.io.resources import on_threads
+from partita.io.spans import Span, Spread
 from partita.io.staging import Target
 
 _MAGIC_BYTES = 32

@@ -18,10 +18,11 @@ from partita.io.arrow import to_arrow
 from partita.io.batches import Band, nonzero_cells, stored_batches
 from partita.io.fields import checked_separator, joined, joined_runs, line_bytes, spell
 from partita.io.options import Options
-from partita.io.parts import Chunk, Part, Span, Spread, chunks_of, count_line_ends, cut_spans, likely_count
+from partita.io.parts import Part, count_line_ends
 from partita.io.patches import CELL_BYTES
 from partita.io.reading import RowReader
 from partita.io.resources import check_fits, on_threads
+from partita.io.spans import Chunk, Span, Spread, chunks_of, cut_spans, likely_count
 from partita.io.tokens import Tokens, outside, without_comments
 
 _LARGEST_INDEX = 2**53 - 1

@@ -15,10 +15,11 @@ from partita.blocks.matrices import Block, Dense, Shape, from_cells, shape_text
 from partita.io.batches import Band
 from partita.io.cells import read_cells, write_cells
 from partita.io.options import Options
-from partita.io.parts import Chunk, Part, Span, Spread, chunks_of, cut_spans, quoted
+from partita.io.parts import Part, quoted
 from partita.io.patches import CELL_BYTES, Cells, Remark, joined_cells
 from partita.io.reading import PatchReader
 from partita.io.resources import on_threads
+from partita.io.spans import Chunk, Span, Spread, chunks_of, cut_spans
 from partita.io.tokens import Tokens, without_comments
 
 _MIRROR_SIGNS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}

@@ -19,9 +19,10 @@ from partita.blocks.locks import fork_safe
 from partita.blocks.matrices import Dense, to_dense
 from partita.io.batches import Band, dense_batches
 from partita.io.options import Options
-from partita.io.parts import Part, Spread
+from partita.io.parts import Part
 from partita.io.reading import RowReader
 from partita.io.resources import on_threads
+from partita.io.spans import Spread
 
 _LONGEST_HEADER = 1 << 14
 _quiet_header = fork_safe(threading.Lock())  # warning filters belong to the process

@@ -12,9 +12,10 @@ from typing import Any, Protocol
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Shape
 from partita.io.options import Options
-from partita.io.parts import Part, Spread
+from partita.io.parts import Part
 from partita.io.patches import Bounds, Patch, Remark
 from partita.io.resources import check_fits, stored_bytes
+from partita.io.spans import Spread
 
 _COUNTED_ANYWAY = 1_000_000  # since the true count makes a better message
 

@@ -18,10 +18,11 @@ from partita.io.batches import Band, row_batches
 from partita.io.cells import NO_CELL, no_such_cell, read_cells, write_cells
 from partita.io.fields import BadField, joined, line_bytes, parse_column, spell
 from partita.io.options import Options
-from partita.io.parts import Part, Span, Spread, count_line_ends, cut_spans, decoded, likely_count, quoted
+from partita.io.parts import Part, count_line_ends, decoded, quoted
 from partita.io.patches import CELL_BYTES, Cells, joined_cells
 from partita.io.reading import PatchReader
 from partita.io.resources import check_fits, stored_bytes
+from partita.io.spans import Span, Spread, cut_spans, likely_count
 
 # In a frame the value is the rest of the line. The last group catches a line of any other form.
 _FRAME_LINE = re.compile(r"^[ \t]*+(?:(-?\d{1,18})[ \t]+(\d{1,18})(?:[ \t]+(.*))?|(.+))$", re.M | re.A)

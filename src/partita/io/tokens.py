@@ -12,7 +12,7 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
 from partita.io.arrow import slices
 from partita.io.fields import BadField, parse_numbers
-from partita.io.parts import Chunk
+from partita.io.spans import Chunk
 
 
 def without_comments(data: bytes, mark: bytes) -> bytes:

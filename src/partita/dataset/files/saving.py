@@ -80,7 +80,7 @@ def _is_table(site: Site, value: Any) -> Made:
 def _as_block(name: str, site: Site, value: Any) -> Any:
     if not _is_table(site, value).partial:
         return value
-    from partita.io.parquet import to_matrix
+    from partita.io.parquet.types import to_matrix
 
     return to_matrix(value, name, 'use format="csv" or "parquet"')
 

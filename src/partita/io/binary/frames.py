@@ -23,7 +23,8 @@ from partita.io.binary.sequence_file import (
     read_records,
 )
 from partita.io.options import Options
-from partita.io.parts import Part, Span
+from partita.io.parts import Part
+from partita.io.spans import Span
 
 _SYSTEMML_TYPES = {0: "INT64", 1: "FP64", 2: "STRING", 3: "BOOLEAN"}
 _TYPE_CODES = {"FP32": 3, "FP64": 4, "INT32": 5, "INT64": 6, "BOOLEAN": 7, "STRING": 8}

@@ -13,10 +13,11 @@ from partita.io.binary.blocks import Places, Stored, block_patches, check_each_o
 from partita.io.binary.grid import DENSE, SPARSE, Grid
 from partita.io.binary.sequence_file import BATCH_BYTES, read_batches
 from partita.io.options import Options
-from partita.io.parts import Part, Span, Spread, cut_spans
+from partita.io.parts import Part
 from partita.io.patches import Bounds, Cells, joined_cells
 from partita.io.reading import PatchReader
 from partita.io.resources import check_fits, on_threads, stored_bytes
+from partita.io.spans import Span, Spread, cut_spans
 
 _Piece = Stored | Cells
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partita.blocks.errors import PartitaError
-from partita.io.parts import Part, Span, quoted
+from partita.io.parts import Part, quoted
+from partita.io.spans import Span
 
 MATRIX_KEY = "org.apache.sysds.runtime.matrix.data.MatrixIndexes"
 MATRIX_BLOCK = "org.apache.sysds.runtime.matrix.data.MatrixBlock"

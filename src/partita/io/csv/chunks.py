@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Dense
 from partita.io.arrow import Array, to_arrow, to_mask, to_rows
+from partita.io.csv.faults import Faults
 from partita.io.csv.formulas import unescaped
 from partita.io.csv.layout import Layout
-from partita.io.csv.lookalikes import advice_on_number, is_lookalike, is_placeholder
-from partita.io.csv.records import Record, is_number, split_records, unpadded
+from partita.io.csv.records import unpadded
 from partita.io.fields import MISSING_SPELLINGS, BadField, is_among, parse_column, parse_numbers, without
 from partita.io.options import Options
-from partita.io.parts import Chunk, quoted
+from partita.io.spans import Chunk
 
 _STAND_IN = b"\x1f"  # for a separator of several bytes, which Arrow does not take
 _LAST_ROW = b"."
@@ -48,6 +48,7 @@ class ChunkParser:
     def __init__(self, layout: Layout, options: Options) -> None:
         self.layout = layout
         self.options = options
+        self.faults = Faults(layout, options)
         self.fills = options.fill is not False and (
             options.described or bool(options.fill) or options.default is not None
         )
@@ -85,7 +86,7 @@ class ChunkParser:
             try:
                 columns.append(self._column(strings, kind, fields.empty[index], fields.blank))
             except BadField as bad:
-                raise self.error(chunk, data, bad.index, index, bad.problem) from None
+                raise self.faults.error(chunk, data, bad.index, index, bad.problem) from None
         return Rows(columns, fields.blank)
 
     def _column(self, strings: Array, kind: str, empty: NDArray[np.bool_], blank: NDArray[np.bool_]) -> Any:
@@ -160,7 +161,7 @@ class ChunkParser:
         try:
             parse_numbers(fields.strings.take(to_arrow(by_row)), self.layout.marks)
         except BadField as bad:
-            return self.error(chunk, data, *divmod(bad.index, self.layout.width), bad.problem)
+            return self.faults.error(chunk, data, *divmod(bad.index, self.layout.width), bad.problem)
         raise AssertionError("the order of the fields cannot matter")
 
     def fields(self, chunk: Chunk, data: bytes) -> Fields:
@@ -173,9 +174,9 @@ class ChunkParser:
         try:
             table = self._parse(tidy + line_end + self._delimiter.join([_LAST_ROW] * width), self._as_strings)
         except pa.ArrowInvalid as error:
-            raise self._malformed(chunk, data, str(error)) from None
+            raise self.faults.malformed(chunk, data, str(error)) from None
         if table.column(width - 1)[-1].as_py() != _LAST_ROW.decode():
-            raise self._malformed(chunk, data, "a quote is never closed")
+            raise self.faults.malformed(chunk, data, "a quote is never closed")
         table = table.slice(0, table.num_rows - 1)
         strings = pa.concat_arrays([column.combine_chunks() for column in table.columns])
         if self._sep != self._delimiter:
@@ -190,66 +191,5 @@ class ChunkParser:
         blank = bare if width == 1 else np.logical_and.reduce(by_column)
         if self.options.fill is False and "" not in self.options.naStrings and (by_column & ~blank).any():
             row, column = np.argwhere((by_column & ~blank).T)[0]
-            raise self.error(chunk, data, int(row), int(column), "the field is empty, and fill=FALSE")
+            raise self.faults.error(chunk, data, int(row), int(column), "the field is empty, and fill=FALSE")
         return Fields(without(strings, empty | listed), by_column, blank)
-
-    def _records(self, data: bytes) -> list[Record]:
-        """The records that Arrow makes rows of."""
-        records = list(split_records(data, (self.layout.sep,)))
-        if self.layout.width == 1:
-            return records
-        return [record for record in records if not record.is_blank or self._sep in record.text]
-
-    def _malformed(self, chunk: Chunk, data: bytes, otherwise: str) -> PartitaError:
-        sep, width = self.layout.sep, self.layout.width
-        for row, record in enumerate(self._records(data)):
-            found = record.width(sep)
-            last = record.masked.rsplit(self._sep, 1)[-1].lstrip()
-            if last.startswith(b'"') and record.text[-len(last) :].count(b'"') % 2:
-                return self.error(chunk, data, row, found - 1, "a quote is never closed", advise=False)
-            if found != width:
-                problem = f"the row has {found} field{'s' * (found != 1)}, not {width}"
-                problem += f": {quoted(record.text.decode())}"
-                if width == 1 and sep == "," and is_lookalike(record.text.decode()):
-                    problem += '; if the comma is a decimal mark, set dec=","'
-                elif row <= 1 and chunk.start == self.layout.starts[0]:
-                    problem += "; if lines stand above the table, set skip="
-                return self.error(chunk, data, row, min(found, width), problem, advise=False)
-        return PartitaError(f"{chunk.part.name}: {otherwise}")
-
-    def error(
-        self, chunk: Chunk, data: bytes, row: int, column: int, problem: str, advise: bool = True
-    ) -> PartitaError:
-        records = self._records(data)
-        record = records[min(row, len(records) - 1)]
-        line = chunk.line_after(data[: record.start])
-        fields = record.fields(self.layout.sep)
-        is_first = chunk.start in self.layout.starts and not any(
-            r.text.strip(self._sep) for r in records[:row]
-        )
-        advice = self._advice(fields, column, line, is_first) if advise and column < len(fields) else ""
-        return PartitaError(f"{chunk.part.name}, row {line}, {self.layout.column(column)}: {problem}{advice}")
-
-    def _advice(self, fields: list[str], column: int, line: int, is_first: bool) -> str:
-        """The likely cause of a field that is not a number, and the option for it."""
-        field = fields[column]
-        if not field or field in self.options.naStrings:
-            return ""
-        is_table = self.options.finds_header and not self.options.schema
-        as_text = "list the column in text_columns" if is_table else "read a frame of strings"
-        if advice := advice_on_number(field, self.layout.marks):
-            return f"; {advice}" + f"; to keep text, {as_text}" * is_table
-        if fields == self.layout.names:
-            return "; this row repeats the header, so remove it"
-        for sep in " |;\t":
-            if sep in field and all(map(is_number, filter(None, field.split(sep)))):
-                return f"; if {sep!r} separates the fields, set sep="
-        if is_first and self.layout.names is None and not is_table:
-            if len(fields) > 1 and not column and not any(fields[1:]):
-                return "; if it is a title, set skip= to the number of lines above the table"
-            if not any(map(is_number, fields)):
-                return "; if this row names the columns, set header=TRUE"
-            return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
-        if is_first and not is_placeholder(field) and not any(map(is_number, fields)):
-            return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
-        return f'; if it means "missing", list it in naStrings; to keep text, {as_text}'

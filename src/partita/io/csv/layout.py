@@ -24,8 +24,9 @@ from partita.io.csv.notes import note_records, parse_notes
 from partita.io.csv.records import COMMON_SEPARATORS, Record, split_records
 from partita.io.fields import Marks
 from partita.io.options import Options
-from partita.io.parts import LONGEST_LINE, Part, count_line_ends, decoded, quoted
+from partita.io.parts import Part, count_line_ends, decoded, quoted
 from partita.io.resources import on_threads
+from partita.io.spans import LONGEST_LINE
 
 _MOST_COLUMNS = 10_000_000
 _HEAD_BYTES = 1 << 16

@@ -13,7 +13,8 @@ from functools import partial
 from typing import NamedTuple
 
 from partita.io.csv.records import QUOTED
-from partita.io.parts import TO_THE_END, Span, Spread
+from partita.io.parts import TO_THE_END
+from partita.io.spans import Span, Spread
 
 
 class _Scan(NamedTuple):

@@ -14,18 +14,10 @@ from partita.io.csv.chunks import ChunkParser, Rows
 from partita.io.csv.gaps import Blanks, dropped_rows, may_drop_last_column
 from partita.io.csv.layout import find_layout
 from partita.io.options import Options
-from partita.io.parts import (
-    CHUNK_BYTES,
-    Part,
-    Span,
-    Spread,
-    chunks_of,
-    count_line_ends,
-    cut_spans,
-    likely_count,
-)
+from partita.io.parts import CHUNK_BYTES, Part, count_line_ends
 from partita.io.reading import RowReader
 from partita.io.resources import check_fits, on_threads
+from partita.io.spans import Span, Spread, chunks_of, cut_spans, likely_count
 
 # Arrow has a cost for each column of each chunk, so a wide file gets larger chunks.
 _BYTES_PER_COLUMN = 4 << 10

@@ -18,7 +18,8 @@ from partita.io.csv.quotes import between_records
 from partita.io.csv.reader import CsvReader, Gaps
 from partita.io.fields import BadField
 from partita.io.options import Options
-from partita.io.parts import Part, Span, Spread, likely_count, quoted
+from partita.io.parts import Part, quoted
+from partita.io.spans import Span, Spread, likely_count
 
 
 class _Note(NamedTuple):
@@ -76,7 +77,7 @@ class _TableReader(CsvReader):
                 row = bad.index
                 for chunk, piece in zip(chunks, own, strict=True):
                     if row < len(piece):
-                        raise parser.error(chunk, chunk.read(), row, index, bad.problem) from None
+                        raise parser.faults.error(chunk, chunk.read(), row, index, bad.problem) from None
                     row -= len(piece)
                 raise
             if (
