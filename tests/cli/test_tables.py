@@ -174,7 +174,6 @@ def test_numbers_may_have_units_and_marks_for_gaps(partita):
     run = partita("describe t.csv --json")
     cost = json.loads(run.out)["columns"][0]
     assert (cost["min"], cost["max"], cost["gaps"]) == (3, 1200.5, 1)
-    assert "with ? for a gap" in run.err
     Path("t.csv").write_text("cost;y\n$1,200;a\n?;b\n")  # which could be 1200 or 1.2
     assert partita("train t.csv -l y -o m.partita").status == 1
 

@@ -26,6 +26,11 @@ READING = {
     "thousands": "--thousands",
     "rows": "--rows",
 }
+_ADVICE = {
+    "list the column in text_columns": "train with --type COLUMN=category",
+    "leave it out, or use it as a category": "train with --ignore COLUMN or --type COLUMN=category",
+    "memory= or --": "--",
+}
 _DATA = "CSV or Parquet files, a folder or a glob; - is standard input"
 
 
@@ -227,5 +232,6 @@ def respelt(message: str) -> str:
 
     option = rf"""\b(?P<name>{names})=(?P<value>"[^"]*"|'[^']*'|\w+)?"""
     bare = rf"\b(?P<bare>naStrings|(?:{names})(?= must be ))"
-    message = message.replace("list the column in text_columns", "train with --type COLUMN=category")
-    return re.sub(rf"(?<!\w)'[^']*'|{option}|{bare}", ours, message.replace("memory= or --", "--"))
+    for theirs, advice in _ADVICE.items():
+        message = message.replace(theirs, advice)
+    return re.sub(rf"(?<!\w)'[^']*'|{option}|{bare}", ours, message)

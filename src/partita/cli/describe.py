@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from partita import ml, stats
+from partita.cli.fitting import feature_text
 from partita.cli.layout import json_text, number_text, shown, table_text
 from partita.cli.saved import cleaner_of
 from partita.cli.summaries import listed_text, use_lines
@@ -110,7 +111,7 @@ def _of_model(model: Any) -> tuple[dict[str, Any], str]:
     if names is not None and hasattr(last, "feature_importances_"):
         weights = last.feature_importances_
         known["important"] = {
-            names[j].removeprefix("columns__"): round(float(weights[j]), 3)
+            feature_text(names[j], cleaner.columns_ if cleaner else ()): round(float(weights[j]), 3)
             for j in np.argsort(-weights)[:_IMPORTANT]
         }
     facts |= {key: value for key, value in known.items() if value}

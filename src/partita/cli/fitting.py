@@ -77,6 +77,14 @@ def new_encoder(model: Model, uses: Sequence[ColumnUse]) -> Steps:
     return [("encode", ml.ColumnTransformer(groups, sparse_threshold=0.3 * (model.features == "sparse")))]
 
 
+def feature_text(name: str, uses: Sequence[ColumnUse]) -> str:
+    """The name of a feature that a tree sees, with the user's column in place of the encoder's group."""
+    texts = [use.name for use in uses if use.kind == "text"]
+    groups = {"columns": ""} | {f"words{number}": f"{text}: " for number, text in enumerate(texts)}
+    group, _, own = name.partition("__")
+    return groups[group] + own if texts and group in groups else name
+
+
 def fit(steps: Steps, data: Dataset) -> Any:
     """The pipeline of these steps. Unlike its own `fit`, this stores what the last step reads."""
     *leading, (_, estimator) = steps

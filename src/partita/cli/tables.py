@@ -16,7 +16,6 @@ from typing import Any
 
 from partita.blocks.errors import PartitaError
 from partita.cli.commands import READING
-from partita.cli.decorated import decorated_numbers, with_numbers
 from partita.cli.usage import STANDARD_INPUT, UsageError, started
 from partita.dataset.rows import Dataset
 from partita.dataset.rows.columns import SparseColumns
@@ -61,27 +60,14 @@ class Table:
         try:
             return self._read(verbatim)
         except PartitaError:
-            if not self._csv:
+            if not (insists and self._csv):
                 raise
-        # The reader refuses to guess what $1,200 or ? is among numbers. To a model they are plain enough.
-        text = self._read(self.untyped_columns)
-        uses = decorated_numbers(text, verbatim, self._decimal_mark())
-        try:
-            data = self._read([*verbatim, *(use.name for use in uses)])
-        except PartitaError:
-            if not insists:
-                raise
-            data = text
-        return with_numbers(data, uses)
-
-    def _decimal_mark(self) -> str | None:
-        """Where nothing shows it, commas between the fields speak for a point."""
-        found = self._csv.layout.marks.decimal
-        return self._given.dec or (found if found == "," or self._csv.layout.sep == "," else None)
+        return self._read(self.untyped_columns)
 
     def _read(self, verbatim: list[str]) -> Dataset:
         listed = [*self._source.options.text_columns, *verbatim]
         options: dict[str, Any] = self._options | ({"text_columns": listed} if verbatim else {})
+        options |= {"decorated": True} if self._csv else {}
         data = Dataset.read(self._path, [], engine=self._runtime, **options)
         if isinstance(data.outline._records.features, SparseColumns):
             raise PartitaError(f"{self.name} holds a sparse matrix, not a table; use partita.ml from Python")

@@ -28,6 +28,7 @@ class Marks(NamedTuple):
 
     decimal: str = "."
     thousands: str | None = None
+    is_evident: bool = False  # whether `decimal` is more than the default
 
 
 PLAIN = Marks()

@@ -44,6 +44,7 @@ class Options:
     default: float | None = None
     naStrings: tuple[str, ...] = ()
     text_columns: tuple[str, ...] = ()
+    decorated: bool = False
     escape_formulas: bool = False
     sparse: bool = False
     description: str | None = None
@@ -151,6 +152,7 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "default": (float, "a number"),
     "naStrings": (_texts, "a string or a list of strings"),
     "text_columns": (_names, "a column's name or a list of names"),
+    "decorated": _FLAG,
     "escape_formulas": _FLAG,
     "sparse": _FLAG,
     "description": (str, "a string"),

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 import pyarrow.compute as pc
 
 from partita.io.arrow import Array, string, strings, to_mask
+from partita.io.csv.header import is_word
 from partita.io.csv.lookalikes import CURRENCY, PLACEHOLDER
 from partita.io.fields import SPACES, Marks, without
 
@@ -28,15 +31,17 @@ def bare_numbers(fields: Array, decimal: str) -> Array:
     return pc.replace_substring_regex(signed, rf"[^-\deE{decimal}]", "")
 
 
-def evident_mark(fields: list[str]) -> str | None:
-    """The decimal mark that some of the fields need, if none needs the other."""
+def evident_mark(rows: list[list[str]]) -> str | None:
+    """The decimal mark that some numbers need, if none needs the other. Columns with words have no say."""
+    columns = (column for column in zip_longest(*rows, fillvalue="") if not any(map(is_word, column)))
+    fields = [field for column in columns for field in column]
     point, comma = (to_mask(_fits(strings(fields), mark)) for mark in ".,")
     needed = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
     return needed[0] if len(needed) == 1 else None
 
 
 def undecorated(fields: Array, marks: Marks) -> Array:
-    """With bare numbers, and null for placeholders. What the other mark could change is left to be refused."""
+    """With bare numbers, and null for placeholders. What depends on a mark in doubt stays as it is."""
     bare = bare_numbers(fields, marks.decimal)
     if not marks.is_evident:
         other = bare_numbers(fields, _OTHER_MARK[marks.decimal])

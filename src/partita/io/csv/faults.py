@@ -61,6 +61,8 @@ class Faults:
             return ""
         is_table = self.options.finds_header and not self.options.schema
         as_text = "list the column in text_columns" if is_table else "read a frame of strings"
+        if self.options.decorated and is_lookalike(field) and not self.layout.marks.is_evident:
+            return '; nothing shows the decimal mark, so set dec="." or dec=","'
         if advice := advice_on_number(field, self.layout.marks):
             return f"; {advice}" + f"; to keep text, {as_text}" * is_table
         if fields == self.layout.names:

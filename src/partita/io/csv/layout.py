@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Note
+from partita.io.csv.decorated import evident_mark
 from partita.io.csv.formulas import unescaped_name
 from partita.io.csv.header import (
     SAMPLE_ROWS,
@@ -139,7 +140,7 @@ def _read_head(part: Part, start: int, options: Options, skip: int = 0) -> Head:
 
 def _find_separator(head: Head, options: Options) -> str:
     """The comma, unless a semicolon or a tab cuts the rows better."""
-    records = head.records
+    records = _below_title(head.records, options)
 
     def merit(sep: str) -> tuple[int, bool]:
         widths = [record.width(sep) for record in records]
@@ -160,6 +161,19 @@ def _find_separator(head: Head, options: Options) -> str:
     return other if merit(other)[0] == len(records) and merit(other) >= merit(",") else ","
 
 
+def _below_title(records: list[Record], options: Options) -> list[Record]:
+    """A title has no say in the separator, or the advice to skip it would count the wrong lines."""
+    if options.skip is None and not options.described:
+        for sep in ";\t":
+            table = list(dropwhile(lambda record: record.width(sep) == 1, records))  # noqa: B023
+            above = records[: len(records) - len(table)]
+            is_even = len(table) > len(above) and len({record.width(sep) for record in table}) == 1
+            has_comma_header = above and 1 < above[-1].width(",") == records[-1].width(",")
+            if is_even and not has_comma_header:
+                return table
+    return records
+
+
 def _is_one_column(records: list[Record]) -> bool:
     """Whether each line is one number or word, even if it has a comma."""
     return all(
@@ -174,7 +188,10 @@ def _find_marks(sample: list[Record], sep: str, options: Options) -> Marks:
     if decimal is None and sep == ";" and options.thousands != "," and not options.described:
         fields = [field for record in sample for field in record.fields(sep)]
         decimal = "," if shows_decimal_commas(fields) else None
-    marks = Marks(decimal or ".", options.thousands)
+    if decimal is None and options.decorated:  # commas between the fields, or the digits, speak for a point
+        is_point = sep == "," or options.thousands == ","
+        decimal = "." if is_point else evident_mark([record.fields(sep) for record in sample])
+    marks = Marks(decimal or ".", options.thousands, decimal is not None)
     if marks.decimal == marks.thousands:
         raise PartitaError(f"{options.name}: dec and thousands must differ")
     return marks

@@ -11,7 +11,8 @@ from partita.io.fields import SPACES, Marks
 
 _GROUPED = rf"[0-9]{{1,3}}(?:[,.'{SPACES}][0-9]{{3}})+(?:[.,][0-9]+)?"
 _DIGITS = rf"(?:{_GROUPED}|[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?"
-_SIGN, _UNIT = "[-+\N{MINUS SIGN}]?", f"[$€£¥%{SPACES}]*"
+CURRENCY = "$€£¥"
+_SIGN, _UNIT = "[-+\N{MINUS SIGN}]?", f"[{CURRENCY}%{SPACES}]*"
 LOOKALIKE = rf"{_UNIT}\(?{_SIGN}{_UNIT}(?:{_DIGITS}|inf|infinity|nan){_UNIT}[-)]?"
 PLACEHOLDER = (
     "[-?.*\N{EN DASH}\N{EM DASH} ]+|#[a-z/0]+[!?]|n[./]?[ad][.]?|nil|null|none|missing|unknown|undefined"
@@ -54,4 +55,4 @@ def advice_on_number(field: str, marks: Marks) -> str | None:
         return 'it has a decimal point, but the decimal mark is a comma; dec="." changes that'
     if field.endswith((")", "-")):
         return "if it is negative, save it with a leading minus sign"
-    return "save the numbers without units" if re.search("[$€£¥%]", field) else None
+    return "save the numbers without units" if re.search(f"[{CURRENCY}%]", field) else None

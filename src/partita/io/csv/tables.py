@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from partita.blocks.errors import PartitaError
 from partita.io.arrow import ARROW_TYPES, Array, to_arrow
+from partita.io.csv.decorated import undecorated
 from partita.io.csv.gaps import Blanks, may_drop_last_column
 from partita.io.csv.kinds import agreed, can_be_cast, inferred, typed
 from partita.io.csv.quotes import between_records
@@ -72,7 +73,7 @@ class _TableReader(CsvReader):
                 elif declared is None:
                     kind, column = inferred(strings, marks, name)
                 else:
-                    kind, column = declared[index], typed(pa.concat_arrays([strings]), declared[index], marks)
+                    kind, column = declared[index], self._typed(pa.concat_arrays([strings]), declared[index])
             except BadField as bad:
                 row = bad.index
                 for chunk, piece in zip(chunks, own, strict=True):
@@ -91,6 +92,15 @@ class _TableReader(CsvReader):
             columns.append(column)
         gaps = Gaps(Blanks.of([each.blank for each in fields]), self._may_drop and last_is_empty)
         return pa.Table.from_arrays(columns, names), _Note(pieces, kinds, gaps)
+
+    def _typed(self, fields: Array, kind: str) -> Array:
+        marks = self.layout.marks
+        try:
+            return typed(fields, kind, marks)
+        except BadField:
+            if not self.options.decorated:
+                raise
+        return typed(undecorated(fields, marks), kind, marks)
 
     def settle(self, notes: Sequence[_Note]) -> Sequence[_Note | None]:
         kinds = list(self._declared or map(agreed, zip(*(note.kinds for note in notes), strict=True)))

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from partita.blocks.matrices import Dense
+from partita.io.csv.decorated import bare_numbers
 from partita.io.csv.lookalikes import is_placeholder
 from partita.io.fields import MISSING_SPELLINGS
 from partita.ml.preparation.tables import is_number
 
 POINT, COMMA, BOOLEAN, ISO = "1,234.5", "1.234,5", "true", "year-month-day"
 
-_CURRENCY = "[$€£¥]"
 _TIME = (
     r"(?:[ T](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
     r" ?(?P<half>[AaPp][Mm])?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?"
@@ -47,12 +47,9 @@ def doubles(column: Any, form: str) -> Dense:
     return FORMS[form](as_text(column))
 
 
-def _numbers(mark: str, grouping: str, text: Any) -> Dense:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|\d+)"
-    number = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    fits = pc.match_substring_regex(text, rf"^[-+]?(?:{_CURRENCY} ?)?{number} ?(?:%|{_CURRENCY})?$")
-    digits = pc.replace_substring_regex(pc.if_else(fits, text, None), rf"^\+|[^-+\deE{mark}]", "")
-    return pc.replace_substring(digits, mark, ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _numbers(mark: str, text: Any) -> Dense:
+    digits = pc.replace_substring(bare_numbers(text, mark), mark, ".")
+    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _booleans(text: Any) -> Dense:
@@ -86,8 +83,8 @@ def _days(order: str, text: Any) -> Dense:
 
 # Of those that fit equally well, the first is taken.
 NUMBER_FORMS: dict[str, Callable[[Any], Dense]] = {
-    POINT: partial(_numbers, ".", ","),
-    COMMA: partial(_numbers, ",", "."),
+    POINT: partial(_numbers, "."),
+    COMMA: partial(_numbers, ","),
     BOOLEAN: _booleans,
 }
 DATE_FORMS = {order: partial(_days, order) for order in (ISO, "day-month-year", "month-day-year")}
