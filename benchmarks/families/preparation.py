@@ -174,6 +174,7 @@ COSTS = [
     cost("SimpleImputer", make=with_gaps, why="with the distinct values, here all", strategy="most_frequent"),
     cost("OneHotEncoder", make=words),
     cost("OrdinalEncoder", make=words),
+    Cost(ml.TableCleaner(), "np", "p", messy),
     Cost(
         ml.make_pipeline(ml.StandardScaler(), ml.Ridge()),
         "its steps'",

@@ -1,9 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from estimator_checks import Case, common_tests
 
 from partita import Dataset, traffic_growth
 from partita.ml import TableCleaner
+
+CASES = [Case(TableCleaner())]
+TestCommon = common_tests(CASES)
 
 
 def wide_table(rows):

@@ -55,7 +55,8 @@ class TableCleaner(Unweighted, Transformer):
         self.label_name_ = label.given[0] if label and label.given else None
         if not len(self.get_feature_names_out()):
             unused = names_text([f"{use.name} ({use.reason})" for use in self.columns_])
-            raise DataError(f"no column is left to learn from: {unused}")
+            why = "there is only 1 sample" if len(data) == 1 else unused
+            raise DataError(f"no column is left to learn from: {why}")
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """A date gives several columns, such as `joined: month`."""
