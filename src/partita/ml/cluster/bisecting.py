@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.dataset.lockstep import together
@@ -17,6 +16,7 @@ from partita.ml.cluster.centres import Centres, labelled
 from partita.ml.cluster.kmeans import SEEDINGS
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, tally
 from partita.ml.coalescing import coalesced
+from partita.ml.constraints import COUNT
 from partita.ml.curves import record
 from partita.ml.distances import nearest_row
 from partita.ml.draws import seed_of
@@ -89,7 +89,7 @@ class BisectingKMeans(Centres):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Centres._parameter_constraints,
         "init": [StrOptions(set(SEEDINGS))],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "n_init": COUNT,
         "algorithm": [StrOptions({"lloyd", "elkan"})],
         "bisecting_strategy": [StrOptions({"biggest_inertia", "largest_cluster"})],
     }

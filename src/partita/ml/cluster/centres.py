@@ -5,20 +5,19 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
 from operator import add
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Transformer
 from partita.ml.cluster.lloyd import totals_of
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.distances import all_distances, check_finite, nearest_row
 from partita.ml.facts import Facts, FirstPass, examine, weights_of
 from partita.ml.inputs import as_dataset
@@ -34,12 +33,12 @@ class Centres(ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transformer):
 
     _per_row = ("labels_",)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
+        "n_clusters": COUNT,
+        "max_iter": COUNT,
+        "tol": NOT_NEGATIVE,
         "verbose": ["verbose"],
         "random_state": ["random_state"],
-        "copy_x": ["boolean"],
+        "copy_x": FLAG,
     }
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:

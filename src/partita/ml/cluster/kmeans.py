@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import warnings
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_array
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.blocks.matrices import Dense, to_dense
 from partita.dataset.lockstep import together
@@ -19,6 +18,7 @@ from partita.ml.cluster.centres import Centres, labelled, to_nearest
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, lloyd_alone, tally
 from partita.ml.cluster.seeding import clustered_here, random_rows, spread_rows
 from partita.ml.coalescing import for_partials
+from partita.ml.constraints import COUNT
 from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
@@ -37,7 +37,7 @@ class KMeans(Centres):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Centres._parameter_constraints,
         "init": [StrOptions(set(SEEDINGS)), "array-like"],
-        "n_init": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "n_init": [StrOptions({"auto"}), *COUNT],
         "algorithm": [StrOptions({"lloyd", "elkan", "local"})],
     }
 

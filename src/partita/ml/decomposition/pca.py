@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from partita.blocks.matrices import Dense, to_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
+from partita.ml.constraints import FLAG, WHOLE
 from partita.ml.decomposition.centring import projected
 from partita.ml.decomposition.projecting import Projection, products_pay, scatter_from, total_squares
 from partita.ml.decomposition.spectra import Spectrum, by_krylov, by_powers, by_qr, of_products
@@ -33,15 +34,15 @@ class PCA(Projection):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Projection._parameter_constraints,
         "n_components": [
-            Interval(Integral, 0, None, closed="left"),
+            *WHOLE,
             Interval(RealNotInt, 0, 1, closed="neither"),
             StrOptions({"mle"}),
             None,
         ],
-        "copy": ["boolean"],
-        "whiten": ["boolean"],
+        "copy": FLAG,
+        "whiten": FLAG,
         "svd_solver": [StrOptions({"auto", "full", "covariance_eigh", "arpack", "randomized"})],
-        "iterated_power": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+        "iterated_power": [StrOptions({"auto"}), *WHOLE],
     }
 
     def __init__(

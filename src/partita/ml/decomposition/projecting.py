@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
@@ -16,6 +15,7 @@ from partita.dataset.rows.columns import DataError
 from partita.ml.applying import applied_now
 from partita.ml.base import Transformer, Unweighted
 from partita.ml.checks import check_values
+from partita.ml.constraints import COUNT, NOT_NEGATIVE
 from partita.ml.decomposition.spectra import dataset_scatter
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes, as_dataset, features_of, is_partitioned
@@ -31,8 +31,8 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Unweighted, Transformer):
 
     _takes = Takes(weights=False)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "n_oversamples": [Interval(Integral, 1, None, closed="left")],
+        "tol": NOT_NEGATIVE,
+        "n_oversamples": COUNT,
         "power_iteration_normalizer": [StrOptions({"auto", "QR", "LU", "none"})],
         "random_state": ["random_state"],
     }

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
+from partita.ml.constraints import COUNT, WHOLE
 from partita.ml.decomposition import spectra
 from partita.ml.decomposition.projecting import Projection, products_pay, scatter_from, total_squares
 from partita.ml.draws import seed_of
@@ -26,9 +26,9 @@ class TruncatedSVD(Projection):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Projection._parameter_constraints,
-        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_components": COUNT,
         "algorithm": [StrOptions({"arpack", "randomized"})],
-        "n_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_iter": WHOLE,
     }
 
     def __init__(

@@ -12,6 +12,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.dataset.rows import Dataset, Part
 from partita.ml.base import Estimator
+from partita.ml.constraints import COUNT, POSITIVE
 from partita.ml.density.merging import Density, clustered
 from partita.ml.density.regions import Regions
 from partita.ml.facts import Facts
@@ -33,12 +34,12 @@ class DBSCAN(ClusterMixin, Estimator):
 
     _per_row = ("labels_", "core_sample_indices_", "components_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "eps": [Interval(Real, 0, None, closed="neither")],
-        "min_samples": [Interval(Integral, 1, None, closed="left")],
+        "eps": POSITIVE,
+        "min_samples": COUNT,
         "metric": [StrOptions(NAMES), callable],
         "metric_params": [dict, None],
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "leaf_size": COUNT,
         "p": [Interval(Real, 0, None, closed="right"), None],
         "n_jobs": [Integral, None],
     }

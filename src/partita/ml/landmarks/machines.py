@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,13 +11,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Part
 from partita.ml.base import Estimator
+from partita.ml.constraints import COUNT, FINITE, FLAG, NOT_NEGATIVE, POSITIVE, WHOLE
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.landmarks.blurring import WIDEST, best_blur
 from partita.ml.landmarks.choosing import chosen
 from partita.ml.landmarks.problems import Problem, spaced
 from partita.ml.landmarks.similarity import Similarity
 from partita.ml.landmarks.space import Space, spanning
-from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE, POSITIVE
 from partita.ml.minimising import Minimum
 from partita.ml.moments import Moments, moments_of
 
@@ -26,9 +26,9 @@ _CANDIDATES_A_LANDMARK = 4
 
 CONSTRAINTS: dict[str, Any] = {
     "kernel": [StrOptions({"rbf", "poly", "linear"})],
-    "degree": [Interval(Integral, 0, None, closed="left")],
+    "degree": WHOLE,
     "gamma": [StrOptions({"scale", "auto"}), *NOT_NEGATIVE],
-    "coef0": [Interval(Real, None, None, closed="neither")],
+    "coef0": FINITE,
     "tol": POSITIVE,
     "C": POSITIVE,
     "shrinking": FLAG,

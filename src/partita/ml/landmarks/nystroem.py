@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.ml.base import Transformer, Unweighted
+from partita.ml.constraints import COUNT, FINITE, NOT_NEGATIVE
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 from partita.ml.inputs import Takes
@@ -34,11 +35,11 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Transformer, Unweighted):
     _takes = Takes(weights=False)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "kernel": [StrOptions({*_SETTINGS, "poly", "polynomial"})],
-        "gamma": [Interval(Real, 0, None, closed="left"), None],
-        "coef0": [Interval(Real, None, None, closed="neither"), None],
+        "gamma": [*NOT_NEGATIVE, None],
+        "coef0": [*FINITE, None],
         "degree": [Interval(Real, 1, None, closed="left"), None],
         "kernel_params": [dict, None],
-        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_components": COUNT,
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
     }

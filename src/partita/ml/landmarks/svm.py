@@ -15,6 +15,7 @@ from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.kernels.blas import one_blas_thread
 from partita.ml.base import Classifier, Regressor
+from partita.ml.constraints import CLASS_WEIGHT, FLAG, NOT_NEGATIVE
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 from partita.ml.labels import class_factors, with_class_weight
@@ -22,7 +23,6 @@ from partita.ml.landmarks.machines import CONSTRAINTS, Machine, used
 from partita.ml.landmarks.moving import WIDEST_SPARSE, moved
 from partita.ml.landmarks.problems import Problem
 from partita.ml.linear.losses import named_loss
-from partita.ml.linear.models import CLASS_WEIGHT, FLAG, NOT_NEGATIVE
 from partita.ml.minimising import Minimum, warn_unconverged
 from partita.ml.samples import sample_of, stacked
 

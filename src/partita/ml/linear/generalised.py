@@ -13,11 +13,12 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.checks import place_text
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE, POSITIVE
 from partita.ml.facts import Facts, FirstPass, examine, weights_of
 from partita.ml.inputs import as_dataset
 from partita.ml.linear.columns import added, feature_spread, spread_pass
 from partita.ml.linear.losses import Tweedie
-from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE, POSITIVE, LinearRegressor
+from partita.ml.linear.models import LinearRegressor
 from partita.ml.linear.objective import WIDEST_HESSIAN, Objective, Penalty
 from partita.ml.minimising import warn_unconverged
 

@@ -11,10 +11,10 @@ from sklearn.utils._param_validation import StrOptions
 from partita.blocks.matrices import Dense
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE, SHARE
 from partita.ml.facts import Facts
 from partita.ml.linear.columns import Spread
 from partita.ml.linear.losses import SQUARED_ERROR
-from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE, SHARE
 from partita.ml.linear.objective import Objective, Penalty
 from partita.ml.linear.splitting import SplitEitherWay
 from partita.ml.linear.squared_error import one_target, target_count

@@ -12,13 +12,13 @@ from sklearn.utils._param_validation import StrOptions
 from partita.blocks.matrices import Dense
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.linear.columns import Spread, feature_spread, spread_pass
 from partita.ml.linear.descent import local_minimum
 from partita.ml.linear.direct import WIDEST_PRODUCTS, singular_values, solved
 from partita.ml.linear.losses import SQUARED_ERROR
 from partita.ml.linear.lsqr import lsqr
-from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.linear.objective import Penalty
 from partita.ml.linear.squared_error import ITERATIVE, SquaredErrorModel, one_target, target_count
 from partita.ml.moments import Scatter

@@ -11,11 +11,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
+from partita.ml.constraints import CLASS_WEIGHT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.labels import with_class_weight
 from partita.ml.linear.columns import feature_spread, spread_pass
 from partita.ml.linear.losses import logistic, softmax
-from partita.ml.linear.models import CLASS_WEIGHT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE, LinearClassifier
+from partita.ml.linear.models import LinearClassifier
 from partita.ml.linear.objective import WIDEST_HESSIAN, Objective, Penalty
 from partita.ml.linear.sums import against_the_rest
 from partita.ml.minimising import warn_unconverged

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.blocks.room import check_dense
@@ -17,13 +15,6 @@ from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier, Estimator, Regressor
 from partita.ml.facts import Facts
 from partita.ml.labels import Classes
-
-FLAG = ["boolean"]
-NOT_NEGATIVE = [Interval(Real, 0, None, closed="left")]
-POSITIVE = [Interval(Real, 0, None, closed="neither")]
-SHARE = [Interval(Real, 0, 1, closed="both")]
-COUNT = [Interval(Integral, 1, None, closed="left")]
-CLASS_WEIGHT = [dict, StrOptions({"balanced"}), None]
 
 
 class LinearModel(Estimator):

@@ -16,23 +16,14 @@ from partita.blocks.matrices import Dense
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
+from partita.ml.constraints import CLASS_WEIGHT, COUNT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE
 from partita.ml.draws import row_draws, seed_of
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.labels import class_factors
 from partita.ml.linear.columns import Spread, spread_pass, target_unit
 from partita.ml.linear.descent import Rates
 from partita.ml.linear.losses import named_loss
-from partita.ml.linear.models import (
-    CLASS_WEIGHT,
-    COUNT,
-    FLAG,
-    NOT_NEGATIVE,
-    POSITIVE,
-    SHARE,
-    LinearClassifier,
-    LinearModel,
-    LinearRegressor,
-)
+from partita.ml.linear.models import LinearClassifier, LinearModel, LinearRegressor
 from partita.ml.linear.objective import Penalty
 from partita.ml.linear.stepping import Progress, Stepper
 from partita.ml.linear.sums import against_the_rest, given

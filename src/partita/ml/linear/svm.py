@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset
+from partita.ml.constraints import CLASS_WEIGHT, COUNT, FLAG, NOT_NEGATIVE, POSITIVE
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.labels import class_factors
@@ -19,16 +20,7 @@ from partita.ml.linear.columns import Spread, feature_spread, spread_pass, targe
 from partita.ml.linear.descent import local_minimum
 from partita.ml.linear.kinks import kinked_minimum
 from partita.ml.linear.losses import Ramp, named_loss
-from partita.ml.linear.models import (
-    CLASS_WEIGHT,
-    COUNT,
-    FLAG,
-    NOT_NEGATIVE,
-    POSITIVE,
-    LinearClassifier,
-    LinearModel,
-    LinearRegressor,
-)
+from partita.ml.linear.models import LinearClassifier, LinearModel, LinearRegressor
 from partita.ml.linear.objective import WIDEST_HESSIAN, Objective, Penalty
 from partita.ml.linear.sums import against_the_rest, given
 from partita.ml.minimising import Minimum, warn_unconverged

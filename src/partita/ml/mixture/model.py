@@ -6,14 +6,14 @@ import math
 import warnings
 from functools import partial
 from itertools import cycle
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.blocks.matrices import Dense
 from partita.blocks.room import check_dense
@@ -22,6 +22,7 @@ from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Unweighted
 from partita.ml.cluster.centres import COLUMN_MOMENTS
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE, WHOLE
 from partita.ml.curves import record
 from partita.ml.densities import count_and_mean
 from partita.ml.draws import seed_of
@@ -46,20 +47,20 @@ class GaussianMixture(DensityMixin, Unweighted):
 
     _takes = Takes(sparse=False, weights=False)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_components": COUNT,
         "covariance_type": [StrOptions({"full", "tied", "diag", "spherical"})],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "reg_covar": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 0, None, closed="left")],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
+        "tol": NOT_NEGATIVE,
+        "reg_covar": NOT_NEGATIVE,
+        "max_iter": WHOLE,
+        "n_init": COUNT,
         "init_params": [StrOptions(STARTS)],
         "weights_init": ["array-like", None],
         "means_init": ["array-like", None],
         "precisions_init": ["array-like", None],
         "random_state": ["random_state"],
-        "warm_start": ["boolean"],
+        "warm_start": FLAG,
         "verbose": ["verbose"],
-        "verbose_interval": [Interval(Integral, 1, None, closed="left")],
+        "verbose_interval": COUNT,
     }
 
     def __init__(

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Integral
 from operator import add
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from partita.blocks.matrices import Dense, to_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.cluster.lloyd import lloyd
 from partita.ml.cluster.seeding import random_rows
+from partita.ml.constraints import COUNT, WHOLE
 from partita.ml.distances import nearest_row
 from partita.ml.draws import row_draws, seed_of
 from partita.ml.facts import Facts
@@ -33,8 +32,8 @@ _ROWS_A_CELL = 256
 class _Approximate(Searcher):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Searcher._parameter_constraints,
-        "n_representatives": [Interval(Integral, 1, None, closed="left")],
-        "n_probes": [Interval(Integral, 0, None, closed="left")],
+        "n_representatives": COUNT,
+        "n_probes": WHOLE,
         "random_state": ["random_state"],
     }
 

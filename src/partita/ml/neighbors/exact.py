@@ -6,10 +6,11 @@ from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita.dataset.rows import Dataset
 from partita.dataset.rows.columns import DataError
+from partita.ml.constraints import COUNT
 from partita.ml.facts import Facts
 from partita.ml.neighbors.searching import MakeShard, Searcher
 from partita.ml.neighbors.shards import Shard, TreeShard
@@ -24,7 +25,7 @@ class _Exact(Searcher):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Searcher._parameter_constraints,
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
-        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "leaf_size": COUNT,
         "n_jobs": [Integral, None],
     }
 

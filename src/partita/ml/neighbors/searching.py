@@ -20,6 +20,7 @@ from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.records import Records, role_columns
 from partita.ml.base import Unweighted
 from partita.ml.coalescing import coalesced
+from partita.ml.constraints import COUNT
 from partita.ml.facts import Facts
 from partita.ml.inputs import is_partitioned, local_runtime
 from partita.ml.neighbors.joins import Shards, search_array, search_dataset
@@ -41,7 +42,7 @@ class Searcher(Unweighted):
     metric_params: dict[str, Any] | None
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "n_neighbors": COUNT,
         "weights": [StrOptions({"uniform", "distance"}), callable, None],
         "p": [Interval(Real, 0, None, closed="right"), None],
         "metric": [StrOptions(NAMES), callable],

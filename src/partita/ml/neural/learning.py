@@ -15,10 +15,10 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Estimator
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE
 from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
-from partita.ml.linear.models import COUNT, FLAG, NOT_NEGATIVE, POSITIVE, SHARE
 from partita.ml.minimising import Local, minimise, warn_unconverged
 from partita.ml.neural.network import Network, last_layer
 from partita.ml.neural.training import Course, Trainer, sharded, usual_shards

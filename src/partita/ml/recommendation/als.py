@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
 from partita import progress
 from partita.blocks.matrices import Dense
@@ -17,6 +17,7 @@ from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.intake import is_frame
 from partita.dataset.rows.records import Key, places_of
 from partita.ml.base import Regressor, Unweighted
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.curves import note_change, traced
 from partita.ml.distances import Heaps
 from partita.ml.draws import seed_of
@@ -40,12 +41,12 @@ class ALS(Unweighted, Regressor):
 
     _takes = Takes("number", sparse=False, text=True, weights=False)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "rank": [Interval(Integral, 1, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "reg_param": [Interval(Real, 0, None, closed="left")],
-        "implicit_prefs": ["boolean"],
-        "alpha": [Interval(Real, 0, None, closed="left")],
-        "nonnegative": ["boolean"],
+        "rank": COUNT,
+        "max_iter": COUNT,
+        "reg_param": NOT_NEGATIVE,
+        "implicit_prefs": FLAG,
+        "alpha": NOT_NEGATIVE,
+        "nonnegative": FLAG,
         "cold_start_strategy": [StrOptions({"mean", "nan"})],
         "user_col": [str, Integral],
         "item_col": [str, Integral],

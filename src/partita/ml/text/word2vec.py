@@ -17,6 +17,7 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Transformer, Unweighted
+from partita.ml.constraints import NOT_NEGATIVE, POSITIVE, WHOLE
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes, is_partitioned
@@ -52,12 +53,12 @@ class Word2Vec(ClassNamePrefixFeaturesOutMixin, Unweighted, Transformer):
     _parameter_constraints: ClassVar = {
         **{name: [_COUNT] for name in ("vector_size", "window", "negative", "epochs", "rounds")},
         **dict.fromkeys(("sg", "cbow_mean", "shrink_windows", "lowercase"), _SWITCH),
-        "min_count": [Interval(Integral, 0, None, closed="left")],
+        "min_count": WHOLE,
         "max_final_vocab": [_COUNT, None],
         "workers": [_COUNT, None],
-        "alpha": [Interval(Real, 0, None, closed="neither")],
-        "min_alpha": [Interval(Real, 0, None, closed="left")],
-        "sample": [Interval(Real, 0, None, closed="left")],
+        "alpha": POSITIVE,
+        "min_alpha": NOT_NEGATIVE,
+        "sample": NOT_NEGATIVE,
         "ns_exponent": [Interval(Real, -10, 10, closed="both")],
         "token_pattern": [str],
         "stop_words": [StrOptions({"english"}), list, None],
