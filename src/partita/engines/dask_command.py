@@ -5,6 +5,10 @@ import signal
 import sys
 import threading
 
+from partita.engines.tls import keep_failures_apart
+
+keep_failures_apart()  # outside the guard, since each worker's process imports this module again
+
 
 def _end_with_driver() -> None:
     """However the driver dies, the pipe closes. A worker in a long task would not notice its scheduler go."""

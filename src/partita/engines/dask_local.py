@@ -13,6 +13,7 @@ import dask
 from distributed import Client, LocalCluster, Security, default_client
 
 from partita.blocks.errors import PartitaError
+from partita.engines.tls import keep_failures_apart
 from partita.extras import require
 from partita.store.folders import PrivateFolder
 
@@ -29,6 +30,7 @@ class LocalWorkers:
 
     def __init__(self, count: int, memory: str = "auto") -> None:
         require("cryptography")
+        keep_failures_apart()
         with ExitStack() as started:
             self._folder = PrivateFolder()
             started.callback(self._folder.remove)
