@@ -42,7 +42,6 @@ class Traffic:
 
     def _repr_html_(self) -> str:
         from partita.display.cards import card, pairs
-        from partita.display.text import counted
 
         sizes = {
             "sent to the workers": self.bytes_sent,

@@ -23,6 +23,10 @@ def scalar_text(value: bool | int | float | str) -> str:
     return double_text(value) if isinstance(value, float) else str(value)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
+
+
 def shape_text(shape: tuple[int, ...]) -> str:
     return " x ".join(f"{extent:,}" for extent in shape)
 

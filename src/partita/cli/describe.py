@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from partita import ml, stats
+from partita.blocks.spelling import counted
 from partita.cli.fitting import feature_text
 from partita.cli.layout import json_text, number_text, shown, table_text
 from partita.cli.saved import cleaner_of
 from partita.cli.summaries import listed_text, use_lines
 from partita.cli.tables import is_model_file, opened
 from partita.dataset.rows import Dataset, Part
-from partita.language.signatures import counted
 from partita.ml.preparation.profiles import FEW, Profile, profiles_of
 from partita.ml.preparation.uses import ColumnUse, choose_uses, in_form
 from partita.ml.preparation.written import BOOLEAN, as_text

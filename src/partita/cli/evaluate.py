@@ -8,13 +8,13 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.spelling import counted
 from partita.cli.labels import label_for_scoring
 from partita.cli.layout import json_text, number_text, shown, table_text
 from partita.cli.saved import cleaner_of, features_for, load_predictor, typed_columns
 from partita.cli.scores import cluster_scores, scores
 from partita.cli.tables import opened
 from partita.cli.usage import UsageError, say
-from partita.language.signatures import counted
 
 
 def run(given: Namespace) -> None:

@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from partita import ml
 from partita.blocks.errors import PartitaError
+from partita.blocks.spelling import counted
 from partita.cli.fitting import Steps, fit, new_encoder, new_estimator, typed_settings
 from partita.cli.labels import has_label, label_for_training
 from partita.cli.layout import number_text, shown
@@ -19,7 +20,6 @@ from partita.cli.summaries import classes_text, listed_text, use_lines
 from partita.cli.tables import check_output, is_model_file, listed_names, named_columns, opened
 from partita.cli.usage import UsageError, say
 from partita.dataset.rows import Dataset
-from partita.language.signatures import counted
 from partita.ml.preparation.written import is_marker
 from partita.traffic import measure_traffic
 

@@ -13,7 +13,7 @@ from partita.algebra.inputs import borrow
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, is_scipy, shape_text, to_dense
-from partita.blocks.spelling import bytes_text, scalar_text
+from partita.blocks.spelling import bytes_text, counted, scalar_text
 from partita.engines.choice import frame_package
 from partita.language.signatures import did_you_mean
 from partita.language.values import INT_MAX, INT_MIN, Scalar, Value, ValueList
@@ -127,7 +127,6 @@ class MLResults:
 
     def _repr_html_(self) -> str:
         from partita.display.cards import card
-        from partita.display.text import counted
 
         cost = counted(self.traffic.passes, "pass"), f"{bytes_text(self.traffic.bytes_moved)} moved"
         return card("Results", [counted(len(self._values), "output"), *cost], _items_html(self._values))
@@ -136,7 +135,6 @@ class MLResults:
 def _items_html(values: Mapping[str, Any]) -> str:
     """A list is only counted, since it may be long and deep."""
     from partita.display.cards import Html, folded, pairs
-    from partita.display.text import counted
 
     def shown(value: Any) -> Any:
         if isinstance(value, list | dict):

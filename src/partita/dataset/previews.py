@@ -10,11 +10,10 @@ import numpy as np
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame, type_of
 from partita.blocks.matrices import Block, Dense, is_sparse, shape_text, to_dense
-from partita.blocks.spelling import bytes_text
+from partita.blocks.spelling import bytes_text, counted
 from partita.dataset.matrix import PartitionedMatrix
 from partita.dataset.orders import Site
 from partita.display.cards import SHOWN_COLUMNS, SHOWN_ROWS, Column, Html, card, ellipsis, grid
-from partita.display.text import counted
 
 
 def matrix_html(title: str, stored: Block | PartitionedMatrix, first: int) -> Html:

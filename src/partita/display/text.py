@@ -7,10 +7,6 @@ import html
 from rich.cells import cell_len, set_cell_size
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
-
-
 def clipped(text: str, width: int) -> str:
     """At most `width` columns. What cannot be seen, or held in XML, is spelled as Python would escape it."""
     shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[: 4 * width])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from partita.graph.operation import Kind, Operation
 
 Axis = int | None  # as in NumPy: 0 runs down each column, 1 along each row, None over all cells
 AXES: tuple[Axis, ...] = (None, 1, 0)
+Member = TypeVar("Member", bound="Summary")
 _ONES = {cells: np.ones(cells) for cells in range(2, 129)}
 
 
@@ -83,12 +85,13 @@ class Aggregate(Summary):
         return self.combine.eager(first, second)
 
 
-def _aggregates(names: str, combine: Cellwise, identity: float) -> list[Aggregate]:
-    return [Aggregate(name, axis, combine, identity) for name, axis in zip(names.split(), AXES, strict=True)]
-
-
-def _summaries(names: str, dense: Callable[..., Any], sparse: Callable[..., Any]) -> list[Summary]:
-    return [Summary(name, axis, dense, sparse) for name, axis in zip(names.split(), AXES, strict=True)]
+def _family(make: Callable[[str, Axis], Member], names: str, of_all: str, of_each: str) -> list[Member]:
+    """A statistic of all cells, of each row and of each column. Commas divide their names."""
+    summaries = of_all, of_each.format("row"), of_each.format("column")
+    return [
+        make(own.split()[0], axis).offered("x", summary, own)
+        for own, axis, summary in zip(names.split(","), AXES, summaries, strict=True)
+    ]
 
 
 def count(shape: tuple[int, ...], axis: Axis) -> int:
@@ -130,17 +133,47 @@ def _last_position(extreme: np.ufunc) -> Callable[[Dense, Axis], Dense]:
     return find
 
 
-def _row_index(name: str, extreme: np.ufunc) -> Summary:
-    find = _last_position(extreme)
-    return Summary(name, 1, find, lambda x, axis: sparse.last_extremes(extreme, x))
+def _row_index(name: str, extreme: np.ufunc, adjective: str) -> Summary:
+    op = Summary(name, 1, _last_position(extreme), lambda x, axis: sparse.last_extremes(extreme, x))
+    return op.offered("x", f"The column of each row's {adjective} cell; the last, if several tie.")
 
 
-SUM, ROW_SUMS, COL_SUMS = SUMS = _aggregates("sum rowSums colSums", ADD, 0.0)
-PROD, ROW_PRODS, COL_PRODS = PRODS = _aggregates("prod rowProds colProds", MULTIPLY, 1.0)
-MIN, ROW_MINS, COL_MINS = MINS = _aggregates("min rowMins colMins", MINIMUM, math.inf)
-MAX, ROW_MAXS, COL_MAXS = MAXS = _aggregates("max rowMaxs colMaxs", MAXIMUM, -math.inf)
-MEAN, ROW_MEANS, COL_MEANS = MEANS = _summaries("mean rowMeans colMeans", _mean, _sparse_mean)
-VAR, ROW_VARS, COL_VARS = VARS = _summaries("var rowVars colVars", _variance, _sparse_variance)
+SUM, ROW_SUMS, COL_SUMS = SUMS = _family(
+    partial(Aggregate, combine=ADD, identity=0.0),
+    "sum, rowSums, colSums",
+    "The sum of all cells.",
+    "The sum of each {}.",
+)
+PROD, ROW_PRODS, COL_PRODS = PRODS = _family(
+    partial(Aggregate, combine=MULTIPLY, identity=1.0),
+    "prod, rowProds, colProds",
+    "The product of all cells.",
+    "The product of each {}.",
+)
+MIN, ROW_MINS, COL_MINS = MINS = _family(
+    partial(Aggregate, combine=MINIMUM, identity=math.inf),
+    "min, rowMins, colMins",
+    "The smallest cell.",
+    "The smallest cell of each {}.",
+)
+MAX, ROW_MAXS, COL_MAXS = MAXS = _family(
+    partial(Aggregate, combine=MAXIMUM, identity=-math.inf),
+    "max, rowMaxs, colMaxs",
+    "The largest cell.",
+    "The largest cell of each {}.",
+)
+MEAN, ROW_MEANS, COL_MEANS = MEANS = _family(
+    partial(Summary, dense=_mean, sparse=_sparse_mean),
+    "mean avg, rowMeans, colMeans",
+    "The mean of all cells.",
+    "The mean of each {}.",
+)
+VAR, ROW_VARS, COL_VARS = VARS = _family(
+    partial(Summary, dense=_variance, sparse=_sparse_variance),
+    "var, rowVars, colVars",
+    "The variance of all cells, divided by n - 1.",
+    "The variance of each {}.",
+)
 # These give the last of equal extremes, and pass over NaN; a row of NaN gives 1.
-ROW_INDEX_MAX = _row_index("rowIndexMax", np.fmax)
-ROW_INDEX_MIN = _row_index("rowIndexMin", np.fmin)
+ROW_INDEX_MAX = _row_index("rowIndexMax", np.fmax, "largest")
+ROW_INDEX_MIN = _row_index("rowIndexMin", np.fmin, "smallest")

@@ -135,18 +135,30 @@ def _extreme(choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda a, b: b if b != b else choose(a, b)
 
 
-ADD = Cellwise("+", np.add, operator.add, operator.add, gives="same")
-SUBTRACT = Cellwise("-", np.subtract, operator.sub, operator.sub, gives="same")
-MULTIPLY = Cellwise("*", np.multiply, operator.mul, operator.mul, gives="same", annihilates=True)
-DIVIDE = Cellwise("/", np.true_divide, operator.truediv, operator.truediv, cost=0.75)
-POWER = Cellwise("^", _power, scalar=math.pow)
+ADD = Cellwise("+", np.add, operator.add, operator.add, gives="same").offered(
+    "left right", "The sum, cell by cell."
+)
+SUBTRACT = Cellwise("-", np.subtract, operator.sub, operator.sub, gives="same").offered(
+    "left right", "The difference, cell by cell."
+)
+MULTIPLY = Cellwise("*", np.multiply, operator.mul, operator.mul, gives="same", annihilates=True).offered(
+    "left right", "The product, cell by cell."
+)
+DIVIDE = Cellwise("/", np.true_divide, operator.truediv, operator.truediv, cost=0.75).offered(
+    "left right", "The quotient, cell by cell; always a double."
+)
+POWER = Cellwise("^", _power, scalar=math.pow).offered(
+    "left right", "The power, cell by cell; always a double."
+)
 HALF_POWER = Cellwise(
     "half power",
     lambda x: _power(x, 0.5),
     lambda x: x.equals(-math.inf).select(math.inf, x.intrinsic("sqrt") + 0.0),
     cost=1.0,
 )
-MODULO = Cellwise("%%", np.mod, scalar=operator.mod, gives="same")
+MODULO = Cellwise("%%", np.mod, scalar=operator.mod, gives="same").offered(
+    "left right", "The remainder, which has the divisor's sign."
+)
 FLOOR_DIVIDE = Cellwise(
     "%/%",
     lambda a, b: np.floor(np.true_divide(a, b)),
@@ -154,27 +166,53 @@ FLOOR_DIVIDE = Cellwise(
     _floor_divide,
     gives="same",
     cost=1.0,
+).offered("left right", "The quotient, rounded down.")
+NEGATE = Cellwise("negate", np.negative, operator.neg, operator.neg, gives="same").offered(
+    "operand", "The negative.", names="-"
 )
-NEGATE = Cellwise("negate", np.negative, operator.neg, operator.neg, gives="same")
 # A column times a row. A product's sum starts from zero, which turns -0 into 0; so does this addition.
 OUTER = Cellwise("outer product", lambda a, b: a * b + 0.0, lambda a, b: a * b + 0.0)
-MINIMUM = Cellwise("pmin", np.minimum, elementary.minimum, _extreme(min), gives="same")
-MAXIMUM = Cellwise("pmax", np.maximum, elementary.maximum, _extreme(max), gives="same")
+MINIMUM = Cellwise("pmin", np.minimum, elementary.minimum, _extreme(min), gives="same").offered(
+    "x y", "The smaller of the two, or NaN if either is.", names="min pmin"
+)
+MAXIMUM = Cellwise("pmax", np.maximum, elementary.maximum, _extreme(max), gives="same").offered(
+    "x y", "The larger of the two, or NaN if either is.", names="max pmax"
+)
 
-LESS = _test("<", np.less, operator.lt, operator.lt)
-LESS_EQUAL = _test("<=", np.less_equal, operator.le, operator.le)
-GREATER = _test(">", np.greater, operator.gt, operator.gt)
-GREATER_EQUAL = _test(">=", np.greater_equal, operator.ge, operator.ge)
-EQUAL = _test("==", np.equal, Vector.equals, operator.eq)
-NOT_EQUAL = _test("!=", np.not_equal, Vector.differs, operator.ne)
-AND = _test("&", np.logical_and, lambda a, b: a.differs(0.0) & b.differs(0.0), lambda a, b: bool(a and b))
-OR = _test("|", np.logical_or, lambda a, b: a.differs(0.0) | b.differs(0.0), lambda a, b: bool(a or b))
+LESS = _test("<", np.less, operator.lt, operator.lt).offered("left right", "Whether the left is less.")
+LESS_EQUAL = _test("<=", np.less_equal, operator.le, operator.le).offered(
+    "left right", "Whether the left is less or equal."
+)
+GREATER = _test(">", np.greater, operator.gt, operator.gt).offered(
+    "left right", "Whether the left is greater."
+)
+GREATER_EQUAL = _test(">=", np.greater_equal, operator.ge, operator.ge).offered(
+    "left right", "Whether the left is greater or equal."
+)
+EQUAL = _test("==", np.equal, Vector.equals, operator.eq).offered(
+    "left right", "Whether the two are equal. NaN equals nothing."
+)
+NOT_EQUAL = _test("!=", np.not_equal, Vector.differs, operator.ne).offered(
+    "left right", "Whether the two differ."
+)
+AND = _test(
+    "&", np.logical_and, lambda a, b: a.differs(0.0) & b.differs(0.0), lambda a, b: bool(a and b)
+).offered("left right", "Whether both are non-zero. Both sides are evaluated.")
+OR = _test(
+    "|", np.logical_or, lambda a, b: a.differs(0.0) | b.differs(0.0), lambda a, b: bool(a or b)
+).offered("left right", "Whether either is non-zero. Both sides are evaluated.")
 XOR = _test(
     "xor", np.logical_xor, lambda a, b: a.differs(0.0) ^ b.differs(0.0), lambda a, b: bool(a) ^ bool(b)
+).offered("x y", "Whether exactly one is non-zero.")
+NOT = _test("!", np.logical_not, lambda x: x.equals(0.0), operator.not_).offered(
+    "operand", "Whether it is zero."
 )
-NOT = _test("!", np.logical_not, lambda x: x.equals(0.0), operator.not_)
-IS_NAN = _test("is.nan", np.isnan, Vector.is_nan, math.isnan)
-IS_INFINITE = _test("is.infinite", np.isinf, lambda x: x.intrinsic("fabs").equals(math.inf), math.isinf)
+IS_NAN = _test("is.nan", np.isnan, Vector.is_nan, math.isnan).offered(
+    "x", "Whether it is NaN.", names="is.na is.nan isNA isNaN"
+)
+IS_INFINITE = _test(
+    "is.infinite", np.isinf, lambda x: x.intrinsic("fabs").equals(math.inf), math.isinf
+).offered("x", "Whether it is infinite.", names="is.infinite isInf")
 
 IF_ELSE = Cellwise(
     "ifelse",
@@ -189,29 +227,37 @@ REPLACE = Cellwise(
     lambda x, old, new: (x.equals(old) | (x.is_nan() & old.is_nan())).select(new, x),
 )
 
-ABS = Cellwise("abs", np.abs, lambda x: x.intrinsic("fabs"), math.fabs)
-SIGN = Cellwise("sign", np.sign, elementary.sign)
-ROUND = Cellwise("round", _round_half_up, elementary.round_half_up)
-FLOOR = Cellwise("floor", np.floor, lambda x: x.intrinsic("floor"), lambda x: math.floor(x) or x * 0.0)
-CEIL = Cellwise("ceil", np.ceil, lambda x: x.intrinsic("ceil"), lambda x: math.ceil(x) or x * 0.0)
-SQRT = Cellwise("sqrt", np.sqrt, lambda x: x.intrinsic("sqrt"), math.sqrt, cost=1.0)
-EXP = Cellwise("exp", np.exp, elementary.exp, math.exp, cost=2.0)
-LOG = Cellwise("log", np.log, elementary.log, math.log, cost=3.0)
-TANH = Cellwise("tanh", np.tanh, elementary.tanh, math.tanh, cost=3.0)
-SIN = Cellwise("sin", np.sin, scalar=math.sin)
-COS = Cellwise("cos", np.cos, scalar=math.cos)
-TAN = Cellwise("tan", np.tan, scalar=math.tan)
-ASIN = Cellwise("asin", np.arcsin, scalar=math.asin)
-ACOS = Cellwise("acos", np.arccos, scalar=math.acos)
-ATAN = Cellwise("atan", np.arctan, scalar=math.atan)
-SINH = Cellwise("sinh", np.sinh, scalar=math.sinh)
-COSH = Cellwise("cosh", np.cosh, scalar=math.cosh)
+ABS = Cellwise("abs", np.abs, lambda x: x.intrinsic("fabs"), math.fabs).offered("x", "The absolute value.")
+SIGN = Cellwise("sign", np.sign, elementary.sign).offered("x", "-1, 0 or 1.")
+ROUND = Cellwise("round", _round_half_up, elementary.round_half_up).offered(
+    "x", "The nearest whole number; halves go up."
+)
+FLOOR = Cellwise(
+    "floor", np.floor, lambda x: x.intrinsic("floor"), lambda x: math.floor(x) or x * 0.0
+).offered("x", "The whole number at or below.")
+CEIL = Cellwise("ceil", np.ceil, lambda x: x.intrinsic("ceil"), lambda x: math.ceil(x) or x * 0.0).offered(
+    "x", "The whole number at or above.", names="ceil ceiling"
+)
+SQRT = Cellwise("sqrt", np.sqrt, lambda x: x.intrinsic("sqrt"), math.sqrt, cost=1.0).offered(
+    "x", "The square root."
+)
+EXP = Cellwise("exp", np.exp, elementary.exp, math.exp, cost=2.0).offered("x", "The exponential.")
+LOG = Cellwise("log", np.log, elementary.log, math.log, cost=3.0).offered("x", "The natural logarithm.")
+TANH = Cellwise("tanh", np.tanh, elementary.tanh, math.tanh, cost=3.0).offered("x", "The hyperbolic tangent.")
+SIN = Cellwise("sin", np.sin, scalar=math.sin).offered("x", "The sine.")
+COS = Cellwise("cos", np.cos, scalar=math.cos).offered("x", "The cosine.")
+TAN = Cellwise("tan", np.tan, scalar=math.tan).offered("x", "The tangent.")
+ASIN = Cellwise("asin", np.arcsin, scalar=math.asin).offered("x", "The arc sine.")
+ACOS = Cellwise("acos", np.arccos, scalar=math.acos).offered("x", "The arc cosine.")
+ATAN = Cellwise("atan", np.arctan, scalar=math.atan).offered("x", "The arc tangent.")
+SINH = Cellwise("sinh", np.sinh, scalar=math.sinh).offered("x", "The hyperbolic sine.")
+COSH = Cellwise("cosh", np.cosh, scalar=math.cosh).offered("x", "The hyperbolic cosine.")
 
-BITWISE_AND = _bitwise("bitwAnd", np.bitwise_and)
-BITWISE_OR = _bitwise("bitwOr", np.bitwise_or)
-BITWISE_XOR = _bitwise("bitwXor", np.bitwise_xor)
-SHIFT_LEFT = _bitwise("bitwShiftL", np.left_shift)
-SHIFT_RIGHT = _bitwise("bitwShiftR", np.right_shift)
+BITWISE_AND = _bitwise("bitwAnd", np.bitwise_and).offered("x y", "The bits set in both.")
+BITWISE_OR = _bitwise("bitwOr", np.bitwise_or).offered("x y", "The bits set in either.")
+BITWISE_XOR = _bitwise("bitwXor", np.bitwise_xor).offered("x y", "The bits set in exactly one.")
+SHIFT_LEFT = _bitwise("bitwShiftL", np.left_shift).offered("x y", "x shifted left by y bits.")
+SHIFT_RIGHT = _bitwise("bitwShiftR", np.right_shift).offered("x y", "x shifted right by y bits.")
 
 UNIFORM = Cellwise("uniform", random.uniform, random.uniform_vector, cost=1.0)
 HALF_TURN_SINE = Cellwise("half-turn sine", random.sine_of_half_turn, random.sine_of_half_turn, cost=2.0)

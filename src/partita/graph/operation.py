@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,6 +32,14 @@ class Operand(NamedTuple):
     has_zeros: bool = False  # it is sparse, but computed in this pass, so some of its cells may be zero
 
 
+class Public(NamedTuple):
+    """How scripts call an operation, and what the reference says of it."""
+
+    names: list[str]
+    operands: list[str]
+    summary: str
+
+
 class Operation:
     """An operation on matrices. The defaults describe a gather, which works for any eager form.
 
@@ -39,6 +47,7 @@ class Operation:
     """
 
     eager: Callable[..., Any]
+    public: Public | None = None
     is_view = False  # the result shares its input's memory
     stores_eagerly = False  # when it is needed whole, no pass beats the eager form
     starts_cells = False  # the result exists only at the stored cells of the first input
@@ -47,6 +56,11 @@ class Operation:
     def __init__(self, name: str) -> None:
         self.name = name
         OPERATIONS[name] = self
+
+    def offered(self, operands: str, summary: str, names: str = "") -> Self:
+        """Make it a builtin of DML, under its own name or under `names`. Spaces divide both lists."""
+        self.public = Public((names or self.name).split(), operands.split(), summary)
+        return self
 
     def __repr__(self) -> str:
         return self.name
@@ -104,7 +118,11 @@ class Operation:
         return self.evaluate(blocks, *parameters)
 
 
-def _named(name: str) -> Operation:
+def declared_operations() -> dict[str, Operation]:
     from partita.graph import aggregates, cellwise, products, sparsity, structure  # noqa: F401  (they declare)
 
-    return OPERATIONS[name]
+    return OPERATIONS
+
+
+def _named(name: str) -> Operation:
+    return declared_operations()[name]

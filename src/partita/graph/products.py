@@ -126,6 +126,6 @@ class SelectingProduct(Operation):
         return to_dense(sparse.product(*(sparse.as_csr(x) if selects else x for x, selects in factors)))
 
 
-MATMUL = Product("%*%")
+MATMUL = Product("%*%").offered("left right", "The matrix product.")
 SELECTING = SelectingProduct("selecting %*%")
 CROSS = CrossProduct("crossprod")

@@ -186,7 +186,7 @@ class Positions(Generator):
 SAME = Same("same")
 # Stands for a rewritten expression that is right only if all its cells are finite.
 IF_FINITE = Same("if finite")
-TRANSPOSE = Transpose("t")
+TRANSPOSE = Transpose("t").offered("x", "The transpose.")
 CBIND = Bind("cbind", 1)
 RBIND = Bind("rbind", 0)
 COLUMNS = Columns("columns")

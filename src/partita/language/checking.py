@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from partita.blocks.errors import PartitaError, Position, Source
+from partita.blocks.spelling import counted
 from partita.language.conversions import Type, type_named
 from partita.language.kinds import DOUBLE, FRAME, LIST, MATRIX, MISSING, PLAIN, STRING, UNKNOWN, Kind
 from partita.language.scopes import Library, Scope, UserFunction
 from partita.language.script_path import Place
-from partita.language.signatures import Match, counted
+from partita.language.signatures import Match
 from partita.language.syntax import (
     Assign,
     Call,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from partita.blocks.errors import PartitaError
+from partita.blocks.spelling import counted
 from partita.language.conversions import Type
 from partita.language.kinds import Kind
 from partita.language.values import Value
@@ -21,10 +22,6 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known if candidate != name}
     close = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
     return f"; did you mean '{by_lower_case[close[0]]}'?" if close else ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 class Parameter(NamedTuple):

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from partita.blocks.matrices import Dense
-from partita.blocks.spelling import bytes_text
-from partita.display.text import counted
+from partita.blocks.spelling import bytes_text, counted
 from partita.extras import require
 
 _MOST_NAMED = 8  # with more curves than this, those of one measure share a colour

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from partita.blocks.errors import Position
 from partita.blocks.matrices import Shape, shape_text
-from partita.blocks.spelling import bytes_text
-from partita.display.text import counted
+from partita.blocks.spelling import bytes_text, counted
 from partita.graph.nodes import Key, Node
 from partita.graph.operation import Kind, Operation
 from partita.plan.program import Binding, describe

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from partita.blocks.errors import Position
 from partita.blocks.matrices import shape_text
-from partita.blocks.spelling import bytes_text
+from partita.blocks.spelling import bytes_text, counted
 from partita.display import diagrams
 from partita.display.diagrams import Diagram, Layout
 from partita.display.svg import CHAR_WIDTH, FAINT, INK, LINE_HEIGHT, RULE, Canvas
-from partita.display.text import clipped, counted
+from partita.display.text import clipped
 
 if TYPE_CHECKING:
     from partita.plan.explain import Held, PassPlan

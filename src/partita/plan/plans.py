@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from partita.blocks.spelling import counted
 from partita.display.diagrams import Diagram
-from partita.display.text import counted
 from partita.plan.explain import DirectStep, PassPlan, line_text, rewrites_text
 from partita.plan.picture import add_pass, plan_svg
 from partita.traffic import Traffic

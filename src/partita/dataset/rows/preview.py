@@ -6,13 +6,13 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+from partita.blocks.spelling import counted
 from partita.dataset.orders import Site
 from partita.dataset.parts import Parts
 from partita.dataset.previews import or_why_not
 from partita.dataset.rows.columns import Columns, SparseColumns, decoded
 from partita.dataset.rows.records import Records
 from partita.display.cards import CELL_WIDTH, SHOWN_COLUMNS, SHOWN_ROWS, Column, Html, card, ellipsis, grid
-from partita.display.text import counted
 
 if TYPE_CHECKING:
     from partita.dataset.rows.dataset import Dataset

@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from partita.language.builtins.registry import BUILTINS
+from partita.language.builtins.registry import BUILTINS, declare_operations
 
-# A name's declarations are tried in this order.
+# A name's declarations are tried in this order, after the graph's operations.
 FAMILIES = (
     "operators",
     "cells",
@@ -50,6 +50,7 @@ EXCLUDED = {
     "||": "DML evaluates both sides, and spells it '|'",
 }
 
+declare_operations()
 for _family in FAMILIES:
     import_module(f"{__name__}.{_family}")
 

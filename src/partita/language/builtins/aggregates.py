@@ -9,38 +9,13 @@ from partita.blocks.frames import Frame
 from partita.graph import aggregates as ops
 from partita.graph.cellwise import SQRT
 from partita.graph.structure import DIAGONAL
-from partita.language.builtins.registry import builtin, operations
+from partita.language.builtins.registry import builtin
 from partita.language.builtins.shapes import check_square
 from partita.language.kinds import INT, Kind
 from partita.language.values import ValueList
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-operations(
-    __name__,
-    "x",
-    ("sum", ops.SUM, "The sum of all cells."),
-    ("rowSums", ops.ROW_SUMS, "The sum of each row."),
-    ("colSums", ops.COL_SUMS, "The sum of each column."),
-    ("prod", ops.PROD, "The product of all cells."),
-    ("rowProds", ops.ROW_PRODS, "The product of each row."),
-    ("colProds", ops.COL_PRODS, "The product of each column."),
-    ("min", ops.MIN, "The smallest cell."),
-    ("rowMins", ops.ROW_MINS, "The smallest cell of each row."),
-    ("colMins", ops.COL_MINS, "The smallest cell of each column."),
-    ("max", ops.MAX, "The largest cell."),
-    ("rowMaxs", ops.ROW_MAXS, "The largest cell of each row."),
-    ("colMaxs", ops.COL_MAXS, "The largest cell of each column."),
-    ("mean avg", ops.MEAN, "The mean of all cells."),
-    ("rowMeans", ops.ROW_MEANS, "The mean of each row."),
-    ("colMeans", ops.COL_MEANS, "The mean of each column."),
-    ("var", ops.VAR, "The variance of all cells, divided by n - 1."),
-    ("rowVars", ops.ROW_VARS, "The variance of each row."),
-    ("colVars", ops.COL_VARS, "The variance of each column."),
-    ("rowIndexMax", ops.ROW_INDEX_MAX, "The column of each row's largest cell; the last, if several tie."),
-    ("rowIndexMin", ops.ROW_INDEX_MIN, "The column of each row's smallest cell; the last, if several tie."),
-)
 
 
 @builtin("sum", "prod", "min", "max", "mean")

@@ -11,49 +11,13 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.matrices import shape_text
 from partita.graph import cellwise as ops
-from partita.language.builtins.registry import BUILTINS, OperationBuiltin, builtin, operations
+from partita.language.builtins.registry import BUILTINS, OperationBuiltin, builtin
 from partita.language.kinds import PENDING, PLAIN, Kind
 from partita.language.operation_kinds import chosen_kind, result_kind
 from partita.language.values import Scalar, ValueList
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-operations(
-    __name__,
-    "x",
-    ("abs", ops.ABS, "The absolute value."),
-    ("sign", ops.SIGN, "-1, 0 or 1."),
-    ("round", ops.ROUND, "The nearest whole number; halves go up."),
-    ("floor", ops.FLOOR, "The whole number at or below."),
-    ("ceil ceiling", ops.CEIL, "The whole number at or above."),
-    ("sqrt", ops.SQRT, "The square root."),
-    ("exp", ops.EXP, "The exponential."),
-    ("log", ops.LOG, "The natural logarithm."),
-    ("sin", ops.SIN, "The sine."),
-    ("cos", ops.COS, "The cosine."),
-    ("tan", ops.TAN, "The tangent."),
-    ("asin", ops.ASIN, "The arc sine."),
-    ("acos", ops.ACOS, "The arc cosine."),
-    ("atan", ops.ATAN, "The arc tangent."),
-    ("sinh", ops.SINH, "The hyperbolic sine."),
-    ("cosh", ops.COSH, "The hyperbolic cosine."),
-    ("tanh", ops.TANH, "The hyperbolic tangent."),
-    ("is.na is.nan isNA isNaN", ops.IS_NAN, "Whether it is NaN."),
-    ("is.infinite isInf", ops.IS_INFINITE, "Whether it is infinite."),
-)
-operations(
-    __name__,
-    "x y",
-    ("min pmin", ops.MINIMUM, "The smaller of the two, or NaN if either is."),
-    ("max pmax", ops.MAXIMUM, "The larger of the two, or NaN if either is."),
-    ("xor", ops.XOR, "Whether exactly one is non-zero."),
-    ("bitwAnd", ops.BITWISE_AND, "The bits set in both."),
-    ("bitwOr", ops.BITWISE_OR, "The bits set in either."),
-    ("bitwXor", ops.BITWISE_XOR, "The bits set in exactly one."),
-    ("bitwShiftL", ops.SHIFT_LEFT, "x shifted left by y bits."),
-    ("bitwShiftR", ops.SHIFT_RIGHT, "x shifted right by y bits."),
-)
 
 
 def _folded_kind(operands: Sequence[Kind]) -> Kind:

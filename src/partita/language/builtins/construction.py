@@ -13,17 +13,15 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, check_sparse, from_sparse, shape_text
 from partita.blocks.room import check_room
 from partita.blocks.spelling import scalar_text
-from partita.graph.structure import CBIND, RBIND, TRANSPOSE
+from partita.graph.structure import CBIND, RBIND
 from partita.language.builtins.placing import on_engine
-from partita.language.builtins.registry import builtin, operations
+from partita.language.builtins.registry import builtin
 from partita.language.conversions import to_boolean, to_double, to_int
 from partita.language.sequences import step_and_count
 from partita.language.values import Scalar
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-operations(__name__, "x", ("t", TRANSPOSE, "The transpose."))
 
 
 @builtin("matrix")

@@ -28,8 +28,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from partita.blocks.locks import kept_property
+from partita.graph.aggregates import Summary
 from partita.graph.cellwise import Cellwise
-from partita.graph.operation import Operation
+from partita.graph.operation import Operation, Public, declared_operations
 from partita.language.conversions import type_named
 from partita.language.kinds import Kind
 from partita.language.operation_kinds import result_kind
@@ -102,15 +103,15 @@ class FunctionBuiltin(Builtin):
 class OperationBuiltin(Builtin):
     """One of the algebra's operations, called with nothing in between."""
 
-    def __init__(self, name: str, op: Operation, parameters: str, summary: str, family: str) -> None:
-        super().__init__(name, summary, family)
+    def __init__(self, name: str, op: Operation, public: Public) -> None:
+        super().__init__(name, public.summary, _family_of(op))
         self.op = op
-        self._parameters = parameters
+        self._operands = public.operands
 
     @kept_property
     def signature(self) -> Signature:
         operand = type_named("Matrix | Number" if isinstance(self.op, Cellwise) else "Matrix")
-        parameters = [Parameter(name, operand) for name in self._parameters.split()]
+        parameters = [Parameter(name, operand) for name in self._operands]
         return Signature(parameters, ignores_unknown_names=True)
 
     def results(self, arguments: Sequence[Kind]) -> list[Kind]:
@@ -142,8 +143,17 @@ def builtin(*names: str, kind: KindRule | None = None) -> Callable[[Declared], D
     return declare
 
 
-def operations(module: str, parameters: str, *rows: tuple[str, Operation, str]) -> None:
-    """Declare operations that share their `parameters`; a row is (names, operation, summary)."""
-    for names, op, summary in rows:
-        for name in names.split():
-            OperationBuiltin(name, op, parameters, summary, module.rpartition(".")[2])
+def declare_operations() -> None:
+    """A builtin for each name under which an operation is `offered`."""
+    for op in list(declared_operations().values()):
+        if op.public:
+            for name in op.public.names:
+                OperationBuiltin(name, op, op.public)
+
+
+def _family_of(op: Operation) -> str:
+    if op.public and not op.public.names[0][0].isalpha():
+        return "operators"
+    return (
+        "cells" if isinstance(op, Cellwise) else "aggregates" if isinstance(op, Summary) else "construction"
+    )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from partita.algebra import selectors
 from partita.blocks.errors import PartitaError, Position
-from partita.blocks.spelling import scalar_text
+from partita.blocks.spelling import counted, scalar_text
 from partita.graph.products import MATMUL
 from partita.language.builtins.operators import join
 from partita.language.builtins.registry import OperationBuiltin
@@ -119,9 +119,7 @@ class ExpressionTranslator:
             return self.refuse(resolution, call.position, is_mistake=call.function in self.scope.functions)
         available = 1 if resolution is None else len(resolution.results)
         if count > max(1, available):
-            error = PartitaError(
-                f"{call.function} gives {available} result{'s' * (available != 1)}, not {count}"
-            )
+            error = PartitaError(f"{call.function} gives {counted(available, 'result')}, not {count}")
             return self.refuse(error, call.position, is_mistake=call.function in self.scope.functions)
         if resolution is None:
             return self.translate(self.inference.stands_for[id(call)])
