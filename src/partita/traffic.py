@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from partita.blocks.spelling import bytes_text
+from partita.blocks.spelling import bytes_text, counted
 
 _MOST_MARKS = 256
 
