@@ -97,7 +97,7 @@ OLD, NEW = np.arange(6.0).reshape(3, 2), np.arange(1.0, 13).reshape(4, 3)
 WRITERS = {
     "file": lambda x, format: write(x, "m", format=format),
     "joined": lambda x, to: write_matrix(distribute(Runtime().engine, x, (0, 2, len(x))), "m", format=to),
-    "folder": lambda x, format: Dataset.from_arrays(x, partitions=2).write("m", format=format),
+    "folder": lambda x, format: Dataset.from_arrays(x, partitions=2).write("m", format=format, header=False),
 }
 
 def kill(step):
@@ -157,7 +157,10 @@ def test_a_url_holds_the_old_or_the_new_after_any_step(monkeypatch, old, new):
 
     folder = f"memory://{uuid.uuid4().hex}[1]"
     url, system = f"{folder}/m[2].csv", MemoryFileSystem()
-    writers = {"file": write, "folder": lambda x, url: Dataset.from_arrays(x, partitions=2).write(url)}
+    writers = {
+        "file": write,
+        "folder": lambda x, url: Dataset.from_arrays(x, partitions=2).write(url, header=False),
+    }
     for step in itertools.count():
         writers[old](OLD, url)
         assert not any("writing" in name for name in system.find(folder, withdirs=True))

@@ -83,6 +83,7 @@ def test_numbers_do_not_turn_into_text_over_a_spelling(save, row, message, parti
         ("spam\nham\nspam\n", "row 1: this row is like those below.*header=FALSE"),
         ("2020-01-01\n2020-01-02\n", "row 1: this row is like those below"),
         ("Ann,,Oslo\nBo,2,Bern\n", "row 1: this row is like those below"),
+        ("unknown\n1\n", "row 1, .*header=TRUE"),
         ("x\n1,5\n2\n", 'dec=","'),
         ("a;b\n1,234;2\n", 'dec=","'),
         ("a;b\n1,5;2.5\n", 'dec=","'),

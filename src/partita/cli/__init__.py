@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from partita.blocks.errors import PartitaError
@@ -37,6 +38,7 @@ def _take_over_process() -> None:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as by nohup
             signal.signal(getattr(signal, name), _unwind)
     _load_for_good()
+    warnings.showwarning = lambda message, *_, **__: say(f"partita: warning: {message}")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 

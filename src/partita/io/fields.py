@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,12 @@ class BadField(Exception):
 
 
 def is_among(fields: Array, spellings: Sequence[str]) -> NDArray[np.bool_]:
-    return to_mask(pc.is_in(fields, strings(spellings)))
+    return to_mask(pc.is_in(fields, _value_set(tuple(spellings))))
+
+
+@lru_cache(maxsize=32)  # a wide table asks once for each column
+def _value_set(spellings: tuple[str, ...]) -> Array:
+    return strings(spellings)
 
 
 def without(fields: Array, absent: NDArray[np.bool_]) -> Array:

@@ -76,6 +76,8 @@ class Faults:
             if not any(map(is_number, fields)):
                 return "; if this row names the columns, set header=TRUE"
             return '; if it means "missing", list it in naStrings; if the row is a header, set header=TRUE'
+        if is_first and self.layout.names is None and not any(map(is_number, fields)):
+            return "; if this row names the columns, set header=TRUE; if not, list it in naStrings"
         if is_first and not is_placeholder(field) and not any(map(is_number, fields)):
             return f"; if the data starts below this row, set skip={line - 1}, which makes it the header"
         return f'; if it means "missing", list it in naStrings; to keep text, {as_text}'

@@ -44,9 +44,11 @@ class Head:
 
 
 def _is_text(field: str, missing: tuple[str, ...] = ()) -> bool | None:
-    if not field or field in MISSING_SPELLINGS or field in missing or is_placeholder(field):
+    if not field or field in MISSING_SPELLINGS or field in missing:
         return None
-    return not (is_number(field) or is_lookalike(field))
+    if is_number(field):
+        return False
+    return None if is_placeholder(field) else not is_lookalike(field)
 
 
 def is_word(field: str) -> bool:
@@ -167,14 +169,16 @@ def check_lower_header(head: Head, sep: str, options: Options) -> None:
     if options.skip is not None or options.schema or not options.finds_header or options.data_type != "frame":
         return
     records = head.filled(sep)[1:]
-    rows = [_texts(record, sep, options.naStrings) for record in records]
-    for place, row in enumerate(rows[:-2][:_MOST_ROWS_ABOVE]):
+    for place, record in enumerate(records[:-2][:_MOST_ROWS_ABOVE]):
+        if False in (row := _texts(record, sep, options.naStrings)):
+            continue
+        below = [_texts(other, sep, options.naStrings) for other in records[place + 1 :]]
         # Further down, one such field is more likely a stray word.
-        if False not in row and _text_above_numbers(row, rows[place + 1 :]) > min(place, 1):
+        if _text_above_numbers(row, below) > min(place, 1):
             raise head.error(
-                records[place],
+                record,
                 "this row has text where numbers follow. If it holds names or units, remove it, or set "
-                f"skip={head.line(records[place]) - 1} to make it the header; if it is data, set skip=0",
+                f"skip={head.line(record) - 1} to make it the header; if it is data, set skip=0",
             )
 
 

@@ -28,9 +28,14 @@ def _all_match(fields: Array, pattern: str) -> bool:
 
 def typed(fields: Array, kind: str, marks: Marks) -> Array:
     """A column of one of a frame's types, in which a gap is null."""
-    if kind == "STRING":
-        return fields
-    present = ungrouped(without(fields, is_among(fields, _GAPS)), marks)
+    return fields if kind == "STRING" else _parsed(_present(fields, marks), kind, marks)
+
+
+def _present(fields: Array, marks: Marks) -> Array:
+    return ungrouped(without(fields, is_among(fields, _GAPS)), marks)
+
+
+def _parsed(present: Array, kind: str, marks: Marks) -> Array:
     if kind.startswith("INT"):
         with suppress(pa.ArrowInvalid):
             if _all_match(present, r"^[-+]?[0-9]+$"):
@@ -40,7 +45,7 @@ def typed(fields: Array, kind: str, marks: Marks) -> Array:
 
 def inferred(fields: Array, marks: Marks, name: str) -> tuple[str, Array]:
     """The narrowest kind that holds the fields, and their values."""
-    present = ungrouped(without(fields, is_among(fields, _GAPS)), marks)
+    present = _present(fields, marks)
     if present.null_count == len(present):
         return UNKNOWN, pa.nulls(len(fields))
     if _all_match(present, r"^[-+]?(0|[1-9][0-9]*)$"):
@@ -50,8 +55,8 @@ def inferred(fields: Array, marks: Marks, name: str) -> tuple[str, Array]:
         return CODE, pa.concat_arrays([fields])
     kind = "BOOLEAN" if _all_match(present, "(?i)^(true|false)$") else "FP64"
     try:
-        typed(present[:_TRIED_FIRST], kind, marks)
-        return kind, typed(present, kind, marks)
+        _parsed(present[:_TRIED_FIRST], kind, marks)
+        return kind, _parsed(present, kind, marks)
     except BadField:
         is_value = is_lookalike(name) or name.lower() in ("true", "false")
         own = [] if is_value else [name]  # a value is a value in other partitions, so here too
