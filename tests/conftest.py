@@ -1,6 +1,8 @@
-"""Real engines, started once for the tests that ask for them."""
+"""Real engines, an object store and IPython, started for the tests that ask for them."""
 
+import logging
 import signal
+import sys
 
 import cloudpickle
 import pytest
@@ -37,3 +39,35 @@ def dask_client(request):
     workers = LocalWorkers(2, memory="2GB")
     yield workers.client
     workers.close()
+
+
+@pytest.fixture(scope="module")
+def storage():
+    """Explicit credentials and an explicit endpoint, so that the client looks for no others."""
+    pytest.importorskip("s3fs")
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_PROXY", "127.0.0.1")
+        server.start()
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        yield {"key": "dummy", "secret": "hunter2-not-for-print", "endpoint_url": endpoint}
+        server.stop()
+
+
+@pytest.fixture(scope="module")
+def ipython(tmp_path_factory):
+    """A shell that has loaded `%%dml`."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    folder = str(tmp_path_factory.mktemp("ipython"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a shell replaces it
+        shell = InteractiveShell.instance(
+            config=Config(HistoryManager={"enabled": False}), ipython_dir=folder
+        )
+        shell.run_line_magic("load_ext", "partita")
+        yield shell
+        InteractiveShell.clear_instance()

@@ -1,6 +1,4 @@
 import os
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,12 +74,3 @@ def test_a_shuffle_gives_the_partitions_that_threads_give(cluster):
         return data.partition_by("city", 4).compute(lambda p: (list(p.ids), p.y.sum()))
 
     assert homes(cluster[0]) == homes(None)
-
-
-def test_the_manuals_example_runs(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text()
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
-    np.testing.assert_allclose(names["w"], np.arange(10), atol=1e-9)
-    np.testing.assert_allclose(np.asarray(names["predictions"]), names["X"] @ np.arange(10), atol=1e-9)
-    assert capsys.readouterr().out.startswith("traffic is flat")

@@ -1,6 +1,5 @@
 """URLs, against an S3-compatible server on this machine."""
 
-import logging
 import traceback
 import uuid
 
@@ -18,23 +17,8 @@ from partita.dataset.runtime import Runtime
 from partita.io import read, write
 from partita.traffic import measure_traffic
 
-SECRET = "hunter2-not-for-print"
+SECRET = "hunter2-not-for-print"  # that of the fixture `storage`
 X = np.random.default_rng(0).normal(size=(3000, 5))
-
-
-@pytest.fixture(scope="module")
-def storage():
-    """Explicit credentials and an explicit endpoint, so that the client looks for no others."""
-    pytest.importorskip("s3fs")
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("NO_PROXY", "127.0.0.1")
-        server.start()
-        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-        yield {"key": "dummy", "secret": SECRET, "endpoint_url": endpoint}
-        server.stop()
 
 
 @pytest.fixture

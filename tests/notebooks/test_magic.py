@@ -1,27 +1,15 @@
-import sys
-
 import numpy as np
 import pytest
 from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
-from traitlets.config import Config
 
 from partita import MLContext, PartitaError
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
-    folder = str(tmp_path_factory.mktemp("ipython"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a shell replaces it
-        shell = InteractiveShell.instance(
-            config=Config(HistoryManager={"enabled": False}), ipython_dir=folder
-        )
-        shell.run_line_magic("load_ext", "partita")
-        shell.push({"cells": np.arange(6.0).reshape(3, 2), "k": 2, "dask": np})
-        yield shell
-        InteractiveShell.clear_instance()
+def shell(ipython):
+    ipython.push({"cells": np.arange(6.0).reshape(3, 2), "k": 2, "dask": np})
+    return ipython
 
 
 def test_inputs_arguments_and_outputs(shell):
