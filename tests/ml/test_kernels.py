@@ -1,5 +1,7 @@
 """Landmark machines against LIBSVM, and Nyström features against the kernel itself."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -151,6 +153,19 @@ def test_rows_that_are_all_zero(kernel):
     X = np.zeros((9, 2))
     assert SVC(kernel=kernel).fit(X, np.arange(9) > 2).predict(X).all()
     np.testing.assert_allclose(SVR(kernel=kernel).fit(X, np.full(9, 7.0)).predict(X), 7, atol=0.11)
+
+
+def test_saved_machines_that_libsvm_solved_still_predict_and_refit():
+    """The first release solved small data so. That release wrote the file; never write it again."""
+    X, y = datasets.load_iris(return_X_y=True)
+    models = load(Path(__file__).parent / "fixtures" / "libsvm-machines.partita")
+    models[0].set_params(decision_function_shape="ovo")  # votes would jump where a margin is nearly 0
+    peers = svm.SVC(decision_function_shape="ovo"), svm.SVC(kernel="poly"), svm.SVR()
+    for model, peer, target in zip(models, peers, (y, y == 1, y * 1.0), strict=True):
+        method = "predict" if isinstance(model, SVR) else "decision_function"
+        expected = getattr(peer.fit(X[::4], target[::4]), method)(X)
+        np.testing.assert_allclose(getattr(model, method)(X), expected, atol=0.02)
+        np.testing.assert_allclose(getattr(model.fit(X[::4], target[::4]), method)(X), expected, atol=0.05)
 
 
 def test_what_it_cannot_do_is_said():
