@@ -15,7 +15,7 @@ from partita.ml.facts import weights_of
 from partita.ml.landmarks.problems import Problem
 from partita.ml.landmarks.similarity import Similarity
 from partita.ml.linear.columns import Spread
-from partita.ml.linear.kinks import kinked_minimum
+from partita.ml.linear.kinks import Pace, kinked_minimum
 from partita.ml.linear.losses import Ramp
 from partita.ml.linear.objective import Objective, Penalty
 from partita.ml.linear.sums import given
@@ -25,7 +25,7 @@ from partita.ml.moments import Moments, Scatter, moments_of, scatter_of
 _REDUNDANT = 1e-10  # a landmark of which the others leave no more than this share unexplained
 _ROUGH_TOL, _ROUGH_STEPS = 3e-2, 30
 _STIFF = 40  # the loss's curvature over the penalty's; below it, gradients are quicker than Hessians
-_HASTE = 30  # in the rounds of a problem that is not stiff, where a gradient shows well what is left to gain
+_HASTY = Pace(0.5, 10, 30)  # for a problem that is not stiff, where a gradient shows what is left to gain
 _FEW_LANDMARKS = 100  # whose Hessian costs less than the passes that it saves
 
 
@@ -59,18 +59,16 @@ class Space(NamedTuple):
         mean, variance = spread.mean[-1], spread.squares[-1] / spread.weight
         unit = float(np.sqrt(variance) or 1) if problem.loss.two_sided else 1.0
         if len(kept) <= _FEW_LANDMARKS or problem.C * spread.squares[:-1].max() > _STIFF * unit:
-            some = (
-                problem._replace(data=features).sample(len(kept), 1).data
-            )  # enough to shape the first steps
-            spread = spread._replace(products=some.compute(_scatter, Scatter.merge).products)
+            some = problem._replace(data=features).sample(len(kept), 1)  # enough to shape the first steps
+            spread = spread._replace(products=some.data.compute(_scatter, Scatter.merge).products)
         return cls(problem, kept, whitening, features, spread.first(len(kept)), mean, unit)
 
     def minimum(self, tol: float, max_iter: int) -> Minimum:
         """A coefficient for each of `places`, and then the intercept."""
         loss, penalty = self.problem.loss, Penalty(1 / self.problem.C)
-        haste = _HASTE if self.spread.products is None else 1
+        pace = _HASTY if self.spread.products is None else Pace()
         found = kinked_minimum(
-            self.features, self.spread, loss, penalty, given, self.unit, tol, max_iter, haste
+            self.features, self.spread, loss, penalty, given, self.unit, tol, max_iter, pace
         )
         return found._replace(x=np.append(self.whitening @ found.x[0, :-1], found.x[0, -1]))
 

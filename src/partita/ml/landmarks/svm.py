@@ -97,10 +97,8 @@ class SVC(Machine, Classifier):
             if count == 2:
                 signed = whole._replace(data=data.map(partial(_signed, 1)))
                 problem, both = self._blurred(signed, stacked(rows), facts.rows)
-                rows, found = (
-                    [both[: len(positions[0])], both[len(positions[0]) :]],
-                    [self._solved(problem, both)],
-                )
+                rows = [both[: len(positions[0])], both[len(positions[0]) :]]
+                found = [self._solved(problem, both)]
             else:
                 found = self._contests(whole, rows, int(np.sort(classes.counts)[-2:].sum()))
         if not all(each.converged for each in found):

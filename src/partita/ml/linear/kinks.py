@@ -7,7 +7,7 @@ those. So the smoothing need not vanish, and the duality gap tells when to stop.
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,16 @@ from partita.ml.linear.sums import Rows, margins_of
 from partita.ml.minimising import Minimum
 
 _NARROWING = 4
-_LEAST_GAIN = 3  # by which a round should divide the gap
 _ROWS_A_VARIABLE = 3
+
+
+class Pace(NamedTuple):
+    first_width: float = 2  # of the smoothing, in units
+    least_gain: float = 3  # by which a round should divide the gap
+    looseness: float = 1  # of each round's accuracy
+
+
+_CAREFUL = Pace()
 
 
 @traced("relative duality gap")
@@ -35,10 +43,10 @@ def kinked_minimum(
     unit: float,
     tol: float,
     max_iter: int,
-    haste: float = 1.0,
+    pace: Pace = _CAREFUL,
 ) -> Minimum:
-    """`unit` is the size of a typical error of the zero model. `haste` loosens each round's accuracy."""
-    duals, width, steps, gap, accuracy = data.state(), 2 * unit, 0, 1.0, 1.0
+    """`unit` is the size of a typical error of the zero model."""
+    duals, width, steps, gap, accuracy = data.state(), pace.first_width * unit, 0, 1.0, 1.0
     objective = Objective(duals, spread, loss, penalty)
     narrowest = unit * (1e-6 if objective.has_hessian else 1e-2)
     model, value, floor = np.zeros((1, objective.width + 1)), np.inf, 1e-9 * unit * spread.weight
@@ -47,7 +55,7 @@ def kinked_minimum(
         objective.loss, objective.rows = smooth, partial(_offset, rows, width)
         accuracy = min(accuracy / 2, (max(gap / 100, tol / 10) / 10) ** 0.5)
         model, _, taken, solved = objective.minimum(
-            model, accuracy * haste, max_iter - steps, newton=width < unit / 4
+            model, accuracy * pace.looseness, max_iter - steps, newton=width < unit / 4
         )
         space, steps = objective.space, steps + taken
         x = model[0, : objective.size]
@@ -60,7 +68,7 @@ def kinked_minimum(
             return Minimum(model, value, steps, True)
         # A sharp bend slows a gradient's steps, and Newton's too once few rows are left in it.
         is_crowded = objective.has_hessian and objective.bend * width > _ROWS_A_VARIABLE * objective.size
-        if is_crowded or gap > before / _LEAST_GAIN:
+        if is_crowded or gap > before / pace.least_gain:
             width = max(width / _NARROWING, narrowest)
     return Minimum(model, value, steps, False)
 
