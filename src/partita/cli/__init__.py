@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
 from partita.blocks.errors import PartitaError
-from partita.cli import scripts
+from partita.cli import scripts, signals
 from partita.cli.usage import COMMANDS, HELP, USAGE, UsageError, say
 from partita.version import __version__
 
-_USAGE_STATUS, _INTERRUPTED_STATUS, _BROKEN_PIPE_STATUS = 2, 130, 141
+_USAGE_STATUS, _BROKEN_PIPE_STATUS = 2, 141
 
 
 def _load_for_good() -> None:
@@ -28,15 +27,10 @@ def _load_for_good() -> None:
     gc.enable()
 
 
-def _unwind(number: int, frame: object) -> None:
-    """Leave as an exception does, so that spill files and a local cluster go too."""
-    raise SystemExit(128 + number)
-
-
-def _take_over_process() -> None:
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:  # as by nohup
-            signal.signal(getattr(signal, name), _unwind)
+def _take_over_process(is_prompt: bool = False) -> None:
+    signals.unwind_when_terminated()
+    if not is_prompt:
+        signals.quit_at_second_interrupt()
     _load_for_good()
     warnings.showwarning = lambda message, *_, **__: say(f"partita: warning: {message}")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -66,7 +60,7 @@ def _run(words: Sequence[str], owns_process: bool) -> int:
     else:
         options = scripts.Options(words)
         if owns_process:
-            _take_over_process()
+            _take_over_process(options.is_prompt)
         scripts.run(options)
     return 0
 
@@ -84,7 +78,7 @@ def main(words: Sequence[str] | None = None) -> int:
         say(f"partita: {error}\n{advice}")
         return _USAGE_STATUS
     except KeyboardInterrupt:
-        return _INTERRUPTED_STATUS
+        return signals.INTERRUPTED_STATUS
     except PartitaError as error:
         say(error if error.position else f"partita: {error}")
         return 1

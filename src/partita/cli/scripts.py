@@ -38,6 +38,10 @@ class Options:
         if len(self.scripts) > 1:
             raise UsageError(f"give one script, not {' and '.join(self.scripts)}{command_hint(words[0])}")
 
+    @property
+    def is_prompt(self) -> bool:
+        return not self.scripts and sys.stdin is not None and sys.stdin.isatty()
+
     def _take(self, option: str, values: list[str]) -> None:
         if option == "-args":
             given = sum(name[1:].isdecimal() for name in self.arguments)
@@ -73,7 +77,7 @@ def script_at(path: str) -> tuple[Source, Path | None]:
 
 def run(options: Options) -> None:
     reporting = Reporting(options.explain, options.slowest_lines)
-    if not options.scripts and sys.stdin and sys.stdin.isatty():
+    if options.is_prompt:
         from partita.cli.prompt import converse
 
         with started(**options.settings) as runtime:
