@@ -7,6 +7,7 @@ from estimator_checks import Case, common_tests
 
 from partita import Dataset
 from partita.ml import LogisticRegression, Word2Vec, make_pipeline
+from partita.ml.text import sampling
 from partita.ml.text.sampling import alias_table
 
 
@@ -39,6 +40,13 @@ TestCommon = common_tests(CASES)
 def test_planted_groups_are_found(settings, workers):
     data = Dataset.from_arrays(texts(None, 2000)[0], partitions=16)
     assert purity(Word2Vec(12, workers=workers, rounds=20, random_state=0, **settings).fit(data)) == 1
+
+
+def test_pausing_to_hear_an_interrupt_changes_no_bit(monkeypatch):
+    model, X = Word2Vec(12, random_state=0), texts(None, 200)[0]
+    whole = model.fit(X).vectors_
+    monkeypatch.setattr(sampling, "_WORK_A_CALL", 30_000)
+    np.testing.assert_array_equal(model.fit(X).vectors_, whole)
 
 
 @pytest.mark.parametrize("workers", [2, 40])

@@ -16,6 +16,7 @@ from partita.ml.text.vocabulary import Lookup
 
 _PASSAGE = 256  # words; longer documents are cut, so that shuffling mixes them
 _LINE = 64
+_WORK_A_CALL = 1 << 28  # Ctrl-C is heard only between calls of a loop
 _WHOLE = 2**32
 _SAFE_RATE = 0.2  # no boost goes beyond it; single steps begin to diverge at about twice this
 _CURVATURE_SHARE = 0.1  # of the sum over all directions, taken to lie along a move; found by trial
@@ -100,7 +101,11 @@ def train(
         return None
     own, curvature = _aligned_copy(vectors), np.zeros(vectors.shape[:2])
     key = np.random.SeedSequence([seed, part.index, turn]).generate_state(1, np.uint64)[0]
-    _descend(Corpus._make(map(read_only, corpus)), method, first, stop, key, own, curvature)
+    corpus = Corpus._make(map(read_only, corpus))
+    work = len(corpus.words) * own.shape[2] * (method.negative + 1) * min(method.window, _PASSAGE)
+    stretch = 1 + _WORK_A_CALL * len(corpus.passages) // work
+    for start in range(first, stop, stretch):
+        key = np.uint64(_descend(corpus, method, start, min(start + stretch, stop), key, own, curvature))
     if not (np.isfinite(curvature).all() and np.isfinite(own).all()):
         raise ValueError("the vectors overflowed; lower alpha")
     own -= vectors
@@ -139,8 +144,11 @@ def _draw(state: Any) -> int:
 @summing_kernel
 def _descend(
     corpus: Corpus, method: Method, first: int, stop: int, key: Any, vectors: Any, curvatures: Dense
-) -> None:
-    """A step predicts a word from a group of its neighbours: all of them, or in skip-gram each alone."""
+) -> Any:
+    """A step predicts a word from a group of its neighbours: all of them, or in skip-gram each alone.
+
+    Gives the `key` that the next visit's draws start from.
+    """
     words, passages, keeps, noise = corpus
     skip_gram, mean, window, shrinks, negative, epochs, first_rate, last_rate = method
     inputs, outputs, input_curvature, output_curvature = vectors[0], vectors[1], curvatures[0], curvatures[1]
@@ -206,3 +214,4 @@ def _descend(
                         input_curvature[word] += curvature
                         for j in range(width):
                             inputs[word, j] += share * gradient[j]
+    return state[0]
