@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from partita.algebra import Algebra, LazyMatrix, LazyScalar, is_matrix
+from partita.algebra.outputs import Convertible
 from partita.arrays import formulas, subscripts
 from partita.arrays.listing import pending_work, value_html
 from partita.arrays.operands import (
@@ -25,7 +26,7 @@ from partita.arrays.operands import (
 )
 from partita.arrays.ufuncs import operation_of
 from partita.arrays.workspace import Workspace, current, for_frame, for_value
-from partita.blocks.matrices import Block, Dense, Shape, is_sparse, shape_text, to_dense
+from partita.blocks.matrices import Block, Shape, is_sparse, shape_text
 from partita.engines.choice import frame_package
 from partita.graph import aggregates, cellwise as ops
 from partita.graph.aggregates import AXES, Axis, Summary
@@ -34,6 +35,7 @@ from partita.graph.products import MATMUL
 from partita.graph.structure import CBIND, RBIND, TRANSPOSE
 
 if TYPE_CHECKING:
+    from partita.dataset.runtime import Runtime
     from partita.plan.plans import Plan
 
 Result = TypeVar("Result")
@@ -129,7 +131,7 @@ def _operator(function: np.ufunc, reflected: bool = False) -> Callable[[matrix, 
     return method
 
 
-class matrix:
+class matrix(Convertible):
     """A 2-D matrix of doubles. Work on large ones waits until a value is needed, and is then fused.
 
     `data` is a NumPy array, a pandas frame or series, a SciPy sparse matrix, a script's result, or a frame
@@ -181,44 +183,25 @@ class matrix:
     # Getting values out
 
     def __partita_block__(self) -> Any:
-        """The computed block or partitions, which are shared: do not change them."""
         return self._inspect(_stored)
 
     def _whole(self) -> Block:
         """The shared block, gathered within the budget."""
         return self._inspect(Algebra.local)
 
-    def _own_block(self) -> Block:
-        """The caller asked for all of it, so the budget does not apply."""
-        stored = self.__partita_block__()
-        return stored.copy() if is_matrix(stored) else stored.collect()
+    def _own_runtime(self) -> Runtime:
+        return self._workspace.algebra.runtime
 
     def eval(self) -> matrix:
         """Compute it now."""
         self._inspect(Algebra.force)
         return self
 
-    def toNumPy(self) -> Dense:
-        """A dense array that the caller owns."""
-        return to_dense(self._own_block())
-
-    def toSciPy(self) -> Any:
-        """A `csr_array` that the caller owns."""
-        from scipy.sparse import csr_array
-
-        return csr_array(self._own_block())
-
     def toPandas(self) -> Any:
         """A data frame with the columns C0, C1, ..."""
         import pandas
 
         return pandas.DataFrame(self.toNumPy(), columns=[f"C{j}" for j in range(self._shape[1])], copy=False)
-
-    def toDF(self) -> Any:
-        """A Spark DataFrame, or Dask's on Dask: `__INDEX`, the row's number from 1, then C1, C2, ..."""
-        from partita.dataset.frame_matrices import to_frame
-
-        return to_frame(self._workspace.algebra.runtime, self.__partita_block__())
 
     def save(self, file: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
         """Write it as DML's `write` does. With no `format` the extension decides, or else it is CSV."""

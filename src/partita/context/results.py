@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from partita.algebra import is_matrix
 from partita.algebra.inputs import borrow
+from partita.algebra.outputs import Convertible
 from partita.blocks import frames
 from partita.blocks.errors import PartitaError
-from partita.blocks.matrices import Block, Dense, Shape, is_scipy, shape_text, to_dense
+from partita.blocks.matrices import Block, Shape, is_scipy, shape_text
 from partita.blocks.spelling import bytes_text, counted, scalar_text
 from partita.engines.choice import frame_package
 from partita.language.signatures import did_you_mean
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _SHOWN_OUTPUTS = 12
 
 
-class Matrix:
+class Matrix(Convertible):
     """A matrix that a script gave. It never changes, and can be the input of another script."""
 
     def __init__(self, stored: Block | PartitionedMatrix, runtime: Runtime) -> None:
@@ -39,29 +39,10 @@ class Matrix:
         return self._stored.shape
 
     def __partita_block__(self) -> Block | PartitionedMatrix:
-        """The shared cells, which is how every kind of matrix passes to the others."""
         return self._stored
 
-    def _own_block(self) -> Block:
-        """The caller asked for all of it, so the budget does not apply."""
-        stored: Any = self._stored
-        return stored.copy() if is_matrix(stored) else stored.collect()
-
-    def toNumPy(self) -> Dense:
-        """A dense, 2-D array of doubles that the caller owns."""
-        return to_dense(self._own_block())
-
-    def toSciPy(self) -> Any:
-        """A `csr_array` that the caller owns."""
-        from scipy.sparse import csr_array
-
-        return csr_array(self._own_block())
-
-    def toDF(self) -> Any:
-        """A Spark DataFrame, or Dask's on Dask: `__INDEX`, the row's number from 1, then C1, C2, ..."""
-        from partita.dataset.frame_matrices import to_frame
-
-        return to_frame(self._runtime, self._stored)
+    def _own_runtime(self) -> Runtime:
+        return self._runtime
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
