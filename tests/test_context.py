@@ -239,3 +239,8 @@ def test_the_drawing_links_operations_through_variables():
 def test_converters():
     assert (partita.getNumCols(CELLS), partita.getNumCols(CELLS[0])) == (2, 1)
     assert partita.convertToPandasDF(CELLS[:1]).to_dict("list") == {"C0": [1], "C1": [2]}
+
+
+def test_importing_the_package_is_enough_for_its_modules(monkeypatch):
+    monkeypatch.delattr(partita, "ml", raising=False)
+    assert partita.ml.Ridge.__name__ == "Ridge"

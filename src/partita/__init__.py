@@ -94,10 +94,12 @@ _HOMES = (
     "dataset.rows",
     "scripted",
 )
+# These are not in __all__, where they would hide others' modules.
+_MODULES = ("io", "linalg", "ml", "mllearn", "random", "stats")
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("linalg", "random", "stats"):  # not in __all__, where they would hide others' modules
+    if name in _MODULES:
         return import_module(f"partita.{name}")
     if name in __all__:
         for home in _HOMES:
