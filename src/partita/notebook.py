@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import shlex
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -62,7 +63,7 @@ class DMLMagics(Magics):
         --stats                  then prints the slowest lines
         """
         try:
-            options = _parser().parse_args(shlex.split(line, comments=True))
+            options = _parser().parse_args(_words(line))
             context = copy.copy(self._context(options.engine, options.memory))
         except (ValueError, TypeError, ModuleNotFoundError, PartitaError) as error:
             raise UsageError(f"%%dml: {error}") from None
@@ -102,6 +103,13 @@ class DMLMagics(Magics):
         if (engine, memory) not in self._contexts:
             self._contexts[engine, memory] = MLContext(engine, memory=memory)
         return self._contexts[engine, memory]
+
+
+def _words(line: str) -> list[str]:
+    """As in a shell, `#` starts a comment only at the start of a word. shlex would cut `tag=a#b` short."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    return list(takewhile(lambda word: not word.startswith("#"), words))
 
 
 def _renamings(words: list[str]) -> list[tuple[str, str]]:

@@ -12,6 +12,11 @@ def shell(ipython):
     return ipython
 
 
+def test_a_hash_inside_a_word_is_text(shell):
+    shell.run_cell("%%dml -o tag -a tag=a#b  # it's a comment\ntag = $tag").raise_error()
+    assert shell.user_ns["tag"] == "a#b"
+
+
 def test_inputs_arguments_and_outputs(shell):
     cell = """%%dml -i X=cells, k -o G said=text -a k '$name={k} $k' -a half=0.5  # a comment
 G = t(X) %*% X * k * $k * $half

@@ -48,6 +48,7 @@ def lines(model):
         (ml.ALS(rank=2, max_iter=4, random_state=0), 1),
         (ml.LatentDirichletAllocation(2, max_iter=4, random_state=0), 1),
         (ml.BaggingClassifier(ml.LogisticRegression(), 10, random_state=0), 10),
+        (ml.make_column_transformer((ml.KMeans(3, random_state=0), [0, 1]), remainder="passthrough"), 1),
         (ml.GridSearchCV(ml.make_pipeline(ml.StandardScaler(), ml.LogisticRegression()), {}, cv=2), 1),
     ],
     ids=lambda value: type(value).__name__,

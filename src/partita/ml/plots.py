@@ -20,7 +20,7 @@ def plot_convergence(model: Any, ax: Any) -> Any:
     if not (found := _curves(model)):
         if not hasattr(model, "convergence_"):
             raise ValueError(f"this {name} was saved without a convergence curve; fit it again to record one")
-        why = f"its fit, of {counted(model.traffic_.passes, 'pass')}, has no iterations to show"
+        why = f"its fit, of {counted(model.traffic_.passes, 'pass')}, recorded no iterations"
         why = why if getattr(model, "refit", True) else "with refit=False it keeps no model"
         raise ValueError(f"this {name} has no convergence curve: {why}; plot_traffic() shows what it cost")
     ax = _prepared(ax)
@@ -30,17 +30,18 @@ def plot_convergence(model: Any, ax: Any) -> Any:
         label = f"{owner}: {measure}" if len(owners) > 1 else measure
         for number, values in enumerate(curves, 1):
             if is_crowd:
-                name = f"{label}, {counted(len(curves), 'run')}" if number == 1 else "_"
+                entry = f"{label}, {counted(len(curves), 'run')}" if number == 1 else "_"
                 style = {"color": f"C{colour}", "alpha": 0.6, "linewidth": 1}
             else:
-                name, style = f"{label}, run {number}" if len(curves) > 1 else label, {}
+                entry, style = f"{label}, run {number}" if len(curves) > 1 else label, {}
             marker = "o" if len(values) <= (1 if is_crowd else _MOST_MARKED) else None
-            ax.plot(np.arange(1, len(values) + 1), values, marker=marker, markersize=4, label=name, **style)
+            ax.plot(np.arange(1, len(values) + 1), values, marker=marker, markersize=4, label=entry, **style)
     values = np.concatenate([values for curves in found.values() for values in curves])
     values = values[np.isfinite(values) & (values != 0)]
     if len(values) and 0 < 50 * values.min() < values.max():
         ax.set_yscale("log", nonpositive="mask")
-    ax.set(title=f"Convergence of {', '.join(owners)}", xlabel="iteration")
+    part = f"{owners[0]} in " if len(owners) == 1 and owners != [name] else ""
+    ax.set(title=f"Convergence of {part}{name}", xlabel="iteration")
     ax.set_ylabel(measures[0] if len(measures) == 1 else "")
     if len(found) > 1 or any(len(curves) > 1 for curves in found.values()):
         ax.legend(frameon=False)
@@ -84,7 +85,8 @@ def _curves(model: Any) -> dict[tuple[str, str], list[Dense]]:
     if "steps" in fitted:
         return next(filter(None, (_curves(step) for _, step in reversed(fitted["steps"]))), {})
     found: dict[tuple[str, str], list[Dense]] = {}
-    for member in (*fitted.get("estimators_", ()), fitted.get("final_estimator_")):
+    transformers = [transformer for _, transformer, _ in fitted.get("transformers_", ())]
+    for member in (*transformers, *fitted.get("estimators_", ()), fitted.get("final_estimator_")):
         for key, curves in (_curves(member) if member is not None else {}).items():
             found.setdefault(key, []).extend(curves)
     return found

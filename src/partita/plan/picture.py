@@ -107,7 +107,7 @@ def add_pass(diagram: Diagram, own: PassPlan, detail: str = "operations") -> Dia
             *_few(diagram, own.parameters, diagrams.SMALL),
         ]
         tally = Counter(step.name for step in own.steps)
-        names = ", ".join(name + f" ({times})" * (times > 1) for name, times in tally.items())
+        names = ", ".join(name + f"({times})" * (times > 1) for name, times in tally.items())
         lines = [f"{counted(len(own.steps), 'operation')}:", *wrap(names, 34, max_lines=8, placeholder=" …")]
         fused = diagram.add(lines, diagrams.OPERATION, inputs)
         _few(diagram, own.results, diagrams.RESULT, [fused])

@@ -1,4 +1,4 @@
-"""The notebook's runner, on scripts of our own that solve the same problems."""
+"""The runner of SystemML's own notebook, on scripts of ours that solve the same problems."""
 
 import runpy
 from pathlib import Path
@@ -9,7 +9,7 @@ import partita
 
 pytest.importorskip("sklearn")
 
-RUNNER = Path(__file__).parents[1] / ".ci" / "notebook.py"
+RUNNER = Path(__file__).parents[2] / ".ci" / "notebook.py"
 SHIPPED = Path(partita.__file__).parent / "scripts"
 
 FIRST_CELLS = '''
