@@ -142,6 +142,7 @@ class Reader:
 def test_the_samples_run(page, files, tmp_path, monkeypatch, request):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "home"))
     reader = Reader(request.getfixturevalue)
+    request.addfinalizer(reader.names.clear)  # its contexts share their engines with later tests
     for block in tokens_of(page):
         if block.type == "fence":
             language, *arguments = block.info.split() or ["text"]
