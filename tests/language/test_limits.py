@@ -3,9 +3,10 @@ import sys
 import pytest
 
 from partita import MLContext, PartitaError, dml, dmlFromFile
+from partita.algebra.loops import Growth
 from partita.language import script_path, tokens
 from partita.language.session import _room_for_calls
-from partita.language.translation import inference
+from partita.language.translation import inference, python
 
 
 def value_of(script):
@@ -132,3 +133,33 @@ def test_a_string_that_grows_in_place_changes_no_copy():
 def test_a_list_that_shrinks_in_place_changes_no_copy():
     text = 'l = list(a=1, b=2, c=3); old = l; [l, b] = remove(l, "b"); [l, a] = remove(l, 1)'
     assert value_of(text + "; x = [old, l, b, a]") == [{"a": 1, "b": 2, "c": 3}, {"c": 3}, {"b": 2}, {"a": 1}]
+
+
+def test_a_long_chain_of_branches_has_code_in_proportion(monkeypatch):
+    dropped, drop = [], python.drop
+    monkeypatch.setattr(python, "drop", lambda names: dropped.extend(names) or drop(names))
+    strings = "\n".join(f'v{k} = "s{k}"' for k in range(200))
+    chain = " else ".join(f'if (y == v{k}) x = v{199 - k} + "!"' for k in range(200))
+    assert value_of(f'{strings}\ny = "s150"\n{chain}') == "s49!"
+    assert len(dropped) < 5 * 200
+
+
+def test_frames_that_grow_from_one_another_stay_apart(monkeypatch):
+    buffers, joined = set(), Growth.joined
+
+    def noted(growth, pieces):
+        column = joined(growth, pieces)
+        buffers.add(column.ctypes.data)
+        return column
+
+    monkeypatch.setattr(Growth, "joined", noted)
+    text = """
+        F = frame("a", 9000, 1); row = F[1, ]
+        for (i in 1:50) { F = rbind(F, row); F[9000 + i, 1] = "b" + i }
+        G = rbind(F, as.frame("g")); H = rbind(F, as.frame("h")); G[9050, 1] = "c"; F[9049, 1] = "d"
+        x = list()
+        for (i in 9049:9050) x = append(x, as.scalar(F[i, 1]))
+        for (i in 9049:9051) x = append(x, as.scalar(G[i, 1]) + " " + as.scalar(H[i, 1]))
+    """
+    assert value_of(text) == ["d", "b50", "b49 b49", "c b50", "g h"]
+    assert len(buffers) == 2

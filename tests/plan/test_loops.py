@@ -176,3 +176,25 @@ def test_a_small_operand_that_is_written_in_place_is_not_taken_for_its_old_self(
     text = "w = matrix(0, 4, 1); S = w; for (i in 1:4) { w[i, 1] = i; S[i, 1] = max(X %*% w) }"
     expected = (X @ np.triu(np.arange(1.0, 5)[:, None] * np.ones(4))).max(0)
     np.testing.assert_allclose(run(text, "S", X=X)["S"].ravel(), expected)
+
+
+def test_sparse_matrices_that_grow_from_one_another_stay_apart(run, S, monkeypatch):
+    monkeypatch.setattr("partita.blocks.sparse.concatenate", None)
+    text = """
+        for (i in 1:50) S = rbind(S, S[i, ] * 2)
+        B = rbind(S, S[1:3, ], matrix(0, 1, 400)); C = rbind(S, matrix(3, 1, 400)); D = rbind(B, B[7, ])
+        B[1, 1] = 7; E = rbind(C, C[9, ]) * 2; r = D %*% seq(1, 400)
+    """
+    out, A = run(text, "S B C D E r", Runtime(), S=S), S.toarray()
+    A = np.vstack([A, 2 * A[:50]])
+    B, C = np.vstack([A, A[:3], np.zeros(400)]), np.vstack([A, np.full(400, 3)])
+    D, B[0, 0] = np.vstack([B, B[6]]), 7
+    expected = {"S": A, "B": B, "C": C, "D": D, "E": 2 * np.vstack([C, C[8]])}
+    np.testing.assert_equal({name: out[name] for name in expected}, expected)
+    np.testing.assert_allclose(out["r"].ravel(), D @ np.arange(1, 401))
+
+
+def test_a_long_list_is_joined_without_a_node_for_each_piece(run, monkeypatch):
+    monkeypatch.setattr("partita.graph.nodes.Graph.apply", None)
+    text = "l = list(); for (i in 1:300) l = append(l, matrix(i, 1000, 1)); X = cbind(l)"
+    np.testing.assert_array_equal(run(text, "X", Runtime())["X"], np.tile(np.arange(1, 301), (1000, 1)))

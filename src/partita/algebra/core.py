@@ -93,7 +93,9 @@ class Algebra:
             return grown
         if isinstance(op, Bind) and all(type(operand) is np.ndarray for operand in operands):
             rows, cols = op.shape([operand.shape for operand in operands])
-            if rows * cols <= self.eager_cells:
+            # A node for each piece of a long list would cost more than the copy.
+            many = len(operands) > _MOST_SOURCES and not self._explaining
+            if rows * cols <= self.eager_cells or (many and self.runtime.stays_on_driver(8 * rows * cols)):
                 return op.eager(*operands)
         elif not parameters and isinstance(op, Cellwise | Summary):
             if op not in self._functions:
@@ -101,8 +103,8 @@ class Algebra:
             return self._functions[op](*operands)
         return self._apply(op, None, parameters, *operands)
 
-    def _grown(self, op: Bind, operands: tuple[Any, ...]) -> Dense | None:
-        """A few rows or columns joined to a computed dense matrix, which a loop does without copying that."""
+    def _grown(self, op: Bind, operands: tuple[Any, ...]) -> Block | None:
+        """A few rows or columns joined to a computed matrix, which a loop does without copying that."""
         first, *more = operands
         if not all(map(is_matrix, operands)):
             return None
@@ -111,10 +113,17 @@ class Algebra:
             return None
         if isinstance(first, LazyMatrix):
             first = first.node.value
-        if type(first) is not np.ndarray or not self.growth.suits(first, shape):
+        if is_sparse(first):
+            size = sum(self.node(operand).bytes for operand in operands)
+            suits = op is RBIND and self.growth.suits_sparse(first, shape, size)
+        else:
+            suits = type(first) is np.ndarray and self.growth.suits(first, shape)
+        if not suits:
             return None
         self.force(*more)
         blocks = [self.local(operand) for operand in more]
+        if is_sparse(first):
+            return self.growth.below_sparse(first, blocks, shape)
         return None if any(map(is_sparse, blocks)) else self.growth.appended(first, blocks, shape)
 
     def _apply(

@@ -10,7 +10,7 @@ import numpy as np
 from partita.algebra.values import Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import shape_text, should_be_sparse
-from partita.blocks.room import check_dense
+from partita.blocks.room import check_cells, check_dense
 from partita.graph import cellwise as ops
 from partita.graph.structure import FILL, POSITIONS
 from partita.kernels.random import stream_key
@@ -18,7 +18,6 @@ from partita.kernels.random import stream_key
 if TYPE_CHECKING:
     from partita.algebra.core import Algebra
 
-MOST_CELLS = 2**52  # positions are doubles
 MOST_POISSON_RATE = 1e9
 DISTRIBUTIONS = ("uniform", "normal", "poisson")
 
@@ -26,8 +25,7 @@ DISTRIBUTIONS = ("uniform", "normal", "poisson")
 def check_shape(rows: int, cols: int) -> None:
     if min(rows, cols) < 0:
         raise PartitaError(f"a matrix cannot have the shape {shape_text((rows, cols))}")
-    if max(rows, cols, rows * cols) > MOST_CELLS:
-        raise PartitaError(f"a {shape_text((rows, cols))} matrix is over the limit of 2^52 cells")
+    check_cells((rows, cols))
     if not rows or not cols:  # it is never planned, so its summaries must fit
         check_dense((rows + cols, 1), "a summary of this empty matrix")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from partita.blocks.matrices import (
     should_be_sparse,
     to_dense,
 )
+from partita.blocks.ownership import is_alone, is_owned
 from partita.graph.nodes import pending_under
 from partita.graph.structure import COLUMNS, FILL, ROWS, TRANSPOSE
 
@@ -83,29 +83,6 @@ def _edits_of(matrix: Matrix, rows: int, cols: int) -> SparseEdits | None:
     return edits if edits and edits.suits(rows, cols) else None
 
 
-def _references(box: list[Any]) -> int:
-    return sys.getrefcount(box[0])
-
-
-_ALONE = _references([np.zeros(0)])
-
-
-def _is_owned(box: list[Any]) -> bool:
-    """Whether nothing else can see the boxed array: no variable, list, view, node or caller."""
-    if sys.getrefcount(box[0]) != _ALONE:
-        return False
-    flags = box[0].flags
-    if flags.owndata:
-        return flags.writeable
-    base = [box[0].base]  # a reshaped or transposed array is alone if it is the only view of its base
-    return (
-        type(base[0]) is np.ndarray
-        and base[0].flags.owndata
-        and flags.writeable
-        and _references(base) == _ALONE + 1
-    )
-
-
 def write(
     algebra: Algebra, box: list[Any], top: int, bottom: int, left: int, right: int, value: Matrix | Number
 ) -> Matrix:
@@ -124,15 +101,15 @@ def write(
     ):
         cells = _cells(algebra, value, (bottom - top, right - left))
     if type(box[0]) is not np.ndarray:
-        alone = type(box[0]) is LazyMatrix and _references(box) == _ALONE
+        alone = type(box[0]) is LazyMatrix and is_alone(box)
         if not (alone and _edits_of(box[0], bottom - top, right - left)):
             box[0] = algebra.local(box[0])
         if type(box[0]) is not np.ndarray:
             return _write_sparse(box.pop(), top, bottom, left, right, cells)
-    if not _is_owned(box):
+    if not is_owned(box):
         if algebra.graph.held:
             _finish_small_readers(algebra, box[0])
-        if not _is_owned(box):
+        if not is_owned(box):
             box[0] = box[0].copy()
     target: Dense = box.pop()
     algebra.graph.forget(target)

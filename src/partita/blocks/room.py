@@ -14,6 +14,7 @@ from partita.blocks.spelling import bytes_text, shape_text
 
 LONGEST_STRING = 1_000_000_000
 
+MOST_CELLS = 2**52  # positions are doubles
 _ALWAYS_FITS = 1 << 26  # bytes; asking the system costs more than a small allocation
 
 
@@ -38,6 +39,11 @@ def check_room(size: float, what: str, shape: tuple[int, ...] = ()) -> None:
 
 def check_dense(shape: tuple[int, ...], what: str = "a dense {} matrix", copies: float = 1) -> None:
     check_room(8 * copies * shape[0] * shape[1], what, shape)
+
+
+def check_cells(shape: tuple[int, ...]) -> None:
+    if max(*shape, shape[0] * shape[1]) > MOST_CELLS:
+        raise PartitaError(f"a {shape_text(shape)} matrix is over the limit of 2^52 cells")
 
 
 def check_string(length: int) -> None:

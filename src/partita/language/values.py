@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -10,6 +9,7 @@ from partita.algebra import LazyScalar, is_matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.matrices import shape_text
+from partita.blocks.ownership import is_alone
 from partita.blocks.room import check_room
 from partita.blocks.spelling import scalar_text
 
@@ -37,16 +37,9 @@ class ValueList:
         return ValueList(self.items[start:stop], self.names and self.names[start:stop])
 
 
-def _references(box: list[ValueList]) -> int:
-    return sys.getrefcount(box[0])
-
-
-_ALONE = _references([ValueList(())])
-
-
 def changeable(box: list[ValueList]) -> ValueList:
     """The boxed list if the box is its only holder, else a copy. So n appends or writes take linear time."""
-    return box.pop() if _references(box) == _ALONE else ValueList(box[0].items, box.pop().names)
+    return box.pop() if is_alone(box) else ValueList(box[0].items, box.pop().names)
 
 
 class Missing:

@@ -12,20 +12,17 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import (
     Block,
     Dense,
-    Shape,
     from_cells,
     from_sparse,
     is_sparse,
-    shape_text,
     should_be_sparse,
     to_dense,
 )
-from partita.blocks.room import check_dense
+from partita.blocks.room import MOST_CELLS, check_cells, check_dense
 from partita.blocks.sparse import concatenate, product
 from partita.blocks.spelling import scalar_text
 from partita.numerics.sorting import Places
 
-MOST_CELLS = 2**52
 TABLE_SUBJECTS = "the values of table's first argument", "the values of table's second argument"
 GROUPS_SUBJECT = "the groups of aggregate"
 _CELLS_AT_ONCE = 1 << 20
@@ -56,16 +53,11 @@ def _places(labels: Dense) -> Places:
     return places
 
 
-def check_size(shape: Shape) -> None:
-    if max(*shape, shape[0] * shape[1]) > MOST_CELLS:
-        raise PartitaError(f"a {shape_text(shape)} matrix is over the limit of 2^52 cells")
-
-
 def table(a: Dense, b: Dense, weights: Dense, rows: int | None, cols: int | None) -> Block:
     """The total weight of each pair of labels. A pair with NaN, or outside a given size, is left out."""
     rows, all_rows_fit = extent(a, rows, TABLE_SUBJECTS[0])
     cols, all_cols_fit = extent(b, cols, TABLE_SUBJECTS[1])
-    check_size((rows, cols))
+    check_cells((rows, cols))
     if not (all_rows_fit and all_cols_fit):
         inside = (a < rows + 1) & (b < cols + 1)
         a, b, weights = a[inside], b[inside], weights[inside]
@@ -159,7 +151,7 @@ def aggregate(
     """The statistic of each column in each group of rows. Rows outside `total` groups are left out."""
     total, all_fit = extent(labels, total, GROUPS_SUBJECT)
     cols = block.shape[1]
-    check_size((total, cols))
+    check_cells((total, cols))
     check_dense((total, 1 if is_sparse(block) else cols), "a summary of {} groups and columns", copies=3)
     if not all_fit or (weights is not None and not weights.all()):
         (inside,) = np.nonzero((labels < total + 1) & (weights is None or weights != 0))

@@ -18,8 +18,7 @@ from partita.graph.structure import TRANSPOSE
 from partita.numerics import distinct
 from partita.numerics.sorting import ordered_words, row_order
 from partita.partitioned import sorting
-from partita.partitioned.grouping import by_target
-from partita.partitioned.rows import aligned, mapped
+from partita.partitioned.rows import aligned, by_target, mapped
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -11,21 +11,13 @@ import numpy as np
 
 from partita.algebra import Algebra, Matrix, is_matrix
 from partita.blocks.matrices import Block, Dense, Shape, from_sparse, shape_text, should_be_sparse, to_dense
+from partita.blocks.room import check_cells
 from partita.blocks.tally import Tally
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import Bounds, PartitionedMatrix, assemble, described, even_bounds, stacked
 from partita.dataset.orders import Made, Site
 from partita.numerics import grouping
-from partita.partitioned.rows import aligned, reduced
-
-
-def by_target(rows: Any, bounds: Bounds) -> Iterator[tuple[int, Any]]:
-    """Each partition that holds some of these rows, with their places among them, in order."""
-    targets = (np.searchsorted(bounds, rows, "right") - 1).astype(np.min_scalar_type(len(bounds)))
-    places, counts = targets.argsort(kind="stable"), np.bincount(targets)
-    stops = counts.cumsum()
-    for target in np.flatnonzero(counts).tolist():
-        yield target, places[stops[target] - counts[target] : stops[target]]
+from partita.partitioned.rows import aligned, by_target, reduced
 
 
 def table(algebra: Algebra, operands: Sequence[Any], rows: int | None, cols: int | None) -> PartitionedMatrix:
@@ -34,7 +26,7 @@ def table(algebra: Algebra, operands: Sequence[Any], rows: int | None, cols: int
     inputs = list(filter(is_matrix, operands))
     matrices = aligned(algebra, *inputs, cells=3 * inputs[0].shape[1])
     shape = tuple(reduced(partial(_table_extents, numbers, (rows, cols)), matrices, np.maximum).tolist())
-    grouping.check_size(shape)
+    check_cells(shape)
     cells = inputs[0].shape[0] * inputs[0].shape[1]
     sparse = should_be_sparse(shape, cells)
     size = 12 * cells + 4 * shape[0] if sparse else 8 * shape[0] * shape[1]
@@ -92,7 +84,7 @@ def aggregate(
     cols, is_sparse = inputs[0].shape[1], algebra.node(inputs[0]).is_sparse
     matrices = aligned(algebra, *inputs, cells=0 if is_sparse and name in ("sum", "mean") else cols)
     total = reduced(partial(_group_extent, total), matrices[1:2], max)
-    grouping.check_size((total, cols))
+    check_cells((total, cols))
     if total and not algebra.runtime.has_room(8 * total * cols * 16):
         return _by_shuffling(algebra, grouping.statistic_named(name, order), matrices, total)
     result = _by_merging(name, order, matrices, total)

@@ -17,8 +17,7 @@ from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import Bounds, PartitionedMatrix, assemble, described, even_bounds, stack_rows
 from partita.dataset.orders import Made, Site
 from partita.numerics import rearranging
-from partita.partitioned.grouping import by_target
-from partita.partitioned.rows import aligned, each, mapped, reduced
+from partita.partitioned.rows import aligned, by_target, each, mapped, reduced
 
 
 def reverse(algebra: Algebra, x: Matrix) -> PartitionedMatrix:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from partita.algebra import Algebra, Matrix
 from partita.blocks.matrices import Block
-from partita.dataset.matrix import PartitionedMatrix, map_blocks
+from partita.dataset.matrix import Bounds, PartitionedMatrix, map_blocks
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Merge, run_pass
 
@@ -44,6 +44,15 @@ def each(
     """`function` on each partition of one matrix, with `cells` in each row of its result."""
     (matrix,) = aligned(algebra, x, cells=cells)
     return mapped(partial(_anywhere, function), [matrix], matrix.is_sparse)
+
+
+def by_target(rows: Any, bounds: Bounds) -> Iterator[tuple[int, Any]]:
+    """Each partition that holds some of these rows, with their places among them, in order."""
+    targets = (np.searchsorted(bounds, rows, "right") - 1).astype(np.min_scalar_type(len(bounds)))
+    places, counts = targets.argsort(kind="stable"), np.bincount(targets)
+    stops = counts.cumsum()
+    for target in np.flatnonzero(counts).tolist():
+        yield target, places[stops[target] - counts[target] : stops[target]]
 
 
 def _anywhere(function: Callable[[Block], Block], first: int, block: Block) -> Block:

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-from typing import Any
-
 import numpy as np
 
 from partita.blocks.matrices import Dense
+from partita.blocks.ownership import is_alone
 from partita.dataset.runtime import Runtime
 from partita.graph.nodes import Graph
 
 _SMALLEST = 1 << 20  # bytes; the allocator itself reuses less
 _MOST_BUFFERS = 16
 _LARGEST_REUSED = 30 << 20  # bytes; just under the most that the C library's allocator will learn to keep
-
-
-def _references(buffers: list[Any], index: int) -> int:
-    return sys.getrefcount(buffers[index])
-
-
-_UNUSED = _references([np.zeros(0)], 0)
 
 
 class Buffers:
@@ -34,7 +25,7 @@ class Buffers:
 
     def take(self, shape: tuple[int, ...]) -> Dense:
         recent = self._recent
-        unused = [index for index in range(len(recent)) if _references(recent, index) == _UNUSED]
+        unused = [index for index in range(len(recent)) if is_alone(recent, index)]
         for index in unused:
             if recent[index].shape == shape:
                 self._graph.forget(recent[index])

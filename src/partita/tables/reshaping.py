@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Column, Frame, Note, check_frame, default_names
 from partita.blocks.matrices import Dense, shape_text
+from partita.blocks.ownership import is_alone, is_owned
 from partita.blocks.room import check_dense
 from partita.tables.columns import Mask, as_doubles, fitted, in_column, in_one_type, strings
 
@@ -41,37 +40,22 @@ def read(frame: Frame, top: int, bottom: int, left: int, right: int) -> Frame:
     return Frame(columns, frame.names[left:right], bottom - top, frame.notes and frame.notes[left:right])
 
 
-def _references(holder: list[Any], place: int) -> int:
-    return sys.getrefcount(holder[place])
-
-
-_ALONE = _references([object()], 0)
-
-
 def write(box: list[Frame], top: int, bottom: int, left: int, right: int, part: Frame) -> Frame:
     """The boxed frame with a rectangle replaced. Only what something else can still see is copied."""
     if part.shape != (bottom - top, right - left):
         shapes = f"{shape_text(part.shape)} value to a {shape_text((bottom - top, right - left))} part"
         raise PartitaError(f"cannot assign a {shapes} of a frame")
-    if _references(box, 0) != _ALONE:
+    if not is_alone(box):
         box[0] = Frame(box[0].columns, box[0].names, box[0].rows, box[0].notes)
     frame = box.pop()
     columns = frame.columns
     for index, cells in enumerate(part.columns, left):
         if cells.dtype != columns[index].dtype:
             columns[index], cells = fitted(columns[index], cells)
-        if not _is_owned(columns, index):
+        if not is_owned(columns, index):
             columns[index] = columns[index].copy()
         columns[index][top:bottom] = cells
     return frame
-
-
-def _is_owned(columns: list[Column], index: int) -> bool:
-    return (
-        _references(columns, index) == _ALONE
-        and columns[index].flags.owndata
-        and columns[index].flags.writeable
-    )
 
 
 def side_by_side(frames: Sequence[Frame]) -> Frame:
@@ -90,11 +74,12 @@ def side_by_side(frames: Sequence[Frame]) -> Frame:
     return Frame([column for frame in frames for column in frame.columns], list(names), frames[0].rows, notes)
 
 
-def stacked(frames: Sequence[Frame]) -> Frame:
+def stacked(frames: Sequence[Frame], join: Callable[[Sequence[Column]], Column]) -> Frame:
+    """`join` makes one column of the pieces of it."""
     frames = _agreeing(frames, 1, "rbind needs frames with the same number of columns")
     check_frame((sum(frame.rows for frame in frames), len(frames[0].columns)))
     pieces = zip(*(frame.columns for frame in frames), strict=True)
-    columns = [np.concatenate(in_one_type(piece)) for piece in pieces]
+    columns = [join(in_one_type(piece)) for piece in pieces]
     return Frame(columns, frames[0].names, sum(frame.rows for frame in frames))
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from partita import partitioned
 from partita.algebra import Matrix, Number
-from partita.algebra.generators import MOST_CELLS, check_shape
+from partita.algebra.generators import check_shape
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, check_sparse, from_sparse, shape_text
-from partita.blocks.room import check_room
+from partita.blocks.room import MOST_CELLS, check_room
 from partita.blocks.spelling import scalar_text
 from partita.graph.structure import CBIND, RBIND
 from partita.language.builtins.placing import on_engine

@@ -133,7 +133,7 @@ def frames_side_by_side(session: Session, first: Frame, *more: Frame | Matrix) -
 @builtin("rbind")
 def frames_stacked(session: Session, first: Frame, *more: Frame | Matrix) -> Frame:
     """Frames joined one below another. Each column takes the narrowest type that holds all of it."""
-    return reshaping.stacked(_as_frames(session, (first, *more)))
+    return reshaping.stacked(_as_frames(session, (first, *more)), session.algebra.growth.joined)
 
 
 @builtin("t")

@@ -21,6 +21,9 @@ from partita.language.syntax import (
     reads,
 )
 
+# From here, what only other branches need is let go after the chain, or its code would be quadratic.
+_LONG_CHAIN = 16
+
 
 class Liveness:
     """Findings for one body, about the `tracked` variables, by the `id` of a node or block.
@@ -29,7 +32,7 @@ class Liveness:
 
     - `dying`: what a statement or a condition reads for the last time.
     - `dead_on_entry`: what a block, and everything after it, no longer needs.
-    - `dead_after`: what is assigned but never read, or was kept only for a loop that has now ended.
+    - `dead_after`: what is assigned but never read, or was kept only for a loop or a chain that has ended.
     - `live_after`: what a loop mentions, and is needed once it has ended.
     """
 
@@ -74,13 +77,20 @@ class Liveness:
 
     def _if(self, statement: If, live_after: set[str]) -> set[str]:
         bodies = blocks_of(statement)
-        needs = [self._block(body, live_after) for body in bodies]
-        live = set(needs[-1])
-        for branch, needed in reversed(list(zip(statement.branches, needs, strict=False))):
-            live |= needed
-            self._read(branch, [branch.condition], live)
-        for body, needed in zip(bodies, needs, strict=True):
-            self.dead_on_entry[id(body)] = live - needed
+        mentioned = [self._mentions.of_block(body) for body in bodies]
+        needs = [self._block(body, live_after & names) for body, names in zip(bodies, mentioned, strict=True)]
+        live: set[str] = set()
+        mentioned_by_all = set(live_after)  # of the blocks seen so far; any other passes through one of them
+        for place in reversed(range(len(bodies))):
+            live |= needs[place] | (mentioned_by_all - mentioned[place])
+            mentioned_by_all &= mentioned[place]
+            for branch in statement.branches[place : place + 1]:
+                self._read(branch, [branch.condition], live)
+        is_long = len(bodies) > _LONG_CHAIN
+        for body, names, needed in zip(bodies, mentioned, needs, strict=True):
+            others = set() if is_long else live - live_after
+            self.dead_on_entry[id(body)] = ((live & names) | others) - needed
+        self.dead_after[id(statement)] = live - live_after if is_long else set()
         return live
 
     def _loop(self, loop: While | For, live_after: set[str]) -> set[str]:

@@ -70,7 +70,7 @@ class StatementTranslator:
 
     def _statement(self, statement: Statement) -> list[ast.stmt]:
         if isinstance(statement, If):
-            return [self._if(statement)]
+            return [self._if(statement), *python.drop(self._liveness.dead_after[id(statement)])]
         if id(statement) in self._expressions.inference.skipped:
             return []
         dying, dead = self._liveness.dying[id(statement)], self._liveness.dead_after[id(statement)]
