@@ -5,14 +5,15 @@ usage: python benchmarks/files.py [--scale 0.1]
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow.csv
 import scipy.io
 import scipy.sparse
+from measuring import print_table, seconds_text, timed, verdict
 
 from partita.blocks.matrices import Block, shape_text
 from partita.io import read, write
@@ -48,35 +49,24 @@ def cases(scale: float) -> Iterator[tuple[str, str, Block, Peer, float | None]]:
     yield "mm", "sparse", sparse, SCIPY, None
 
 
-def seconds(reader: Reader, path: Path) -> float:
-    start = time.perf_counter()
-    reader(path)
-    return time.perf_counter() - start
-
-
-def rows(scale: float = 1.0) -> Iterator[tuple[str, float, str, float, float | None]]:
-    """A label, our seconds, the peer, its seconds, and the most that ours over the peer's should be."""
+def rows(scale: float) -> Iterator[list[str]]:
     for format, kind, matrix, (peer, peer_reader), target in cases(scale):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "matrix")
             write(matrix, path, format=format)
             # Taking turns exposes both to the same disturbances.
-            pairs = [(seconds(read, path), seconds(peer_reader, path)) for _ in range(REPEATS)]
+            pairs = [[timed(partial(own, path))[0] for own in (read, peer_reader)] for _ in range(REPEATS)]
             ours, theirs = np.min(pairs, axis=0).tolist()
             label = f"Read {format}, {shape_text(matrix.shape)} {kind}, {path.stat().st_size / 1e6:.0f} MB"
-        yield label, ours, peer, theirs, target
+        goal = verdict(ours / theirs, target, at_most=True) if target else ""
+        yield [label, seconds_text(ours), f"{seconds_text(theirs)}, {peer}", f"{ours / theirs:.2f}x", goal]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of rows")
     scale = parser.parse_args().scale
-    print("\n### Reading files\n\n| Work | Partita | Peer | Partita / peer | Target |\n|" + "---|" * 5)
-    for label, ours, peer, theirs, target in rows(scale):
-        goal = f"at most {target}" if target else ""
-        print(
-            f"| {label} | {ours:.3f} s | {theirs:.3f} s, {peer} | {ours / theirs:.2f} | {goal} |", flush=True
-        )
+    print_table("Reading files", ["Work", "Partita", "Peer", "Partita / peer", "Target"], rows(scale))
 
 
 if __name__ == "__main__":
