@@ -8,7 +8,6 @@ import numpy as np
 
 from partita.algebra import LazyScalar, Matrix
 from partita.blocks.errors import PartitaError
-from partita.blocks.frames import Frame
 from partita.language.builtins.registry import builtin
 from partita.language.conversions import type_named
 from partita.language.indexing import place_of
@@ -82,18 +81,20 @@ def list_as_matrix(session: Session, items: ValueList) -> Matrix:
 
 
 @builtin("cbind")
-def items_side_by_side(session: Session, first: ValueList, *more: ValueList | Matrix) -> Matrix | Frame:
-    """A list's matrices or frames joined side by side."""
+def items_side_by_side(session: Session, first: ValueList, *more: Value) -> Value:
+    """A list's matrices or frames joined side by side. With one more argument, it is `append`."""
     return _joined(session, "cbind", (first, *more))
 
 
 @builtin("rbind")
-def items_stacked(session: Session, first: ValueList, *more: ValueList | Matrix) -> Matrix | Frame:
-    """A list's matrices or frames joined one below another."""
+def items_stacked(session: Session, first: ValueList, *more: Value) -> Value:
+    """A list's matrices or frames joined one below another. With one more argument, it is `append`."""
     return _joined(session, "rbind", (first, *more))
 
 
-def _joined(session: Session, name: str, values: tuple[Value, ...]) -> Matrix | Frame:
+def _joined(session: Session, name: str, values: tuple[Value, ...]) -> Value:
+    if len(values) == 2:  # as in SystemDS
+        return session.call("append", *values)
     parts = [part for value in values for part in (value.items if isinstance(value, ValueList) else [value])]
     cells = [
         session.call("as.matrix", part) if isinstance(part, Scalar | LazyScalar) else part for part in parts
