@@ -24,16 +24,17 @@ def in_terminal(run: Run) -> None:
         console=console, transient=True, auto_refresh=False, redirect_stdout=sys.stdout.isatty()
     ) as live:
         while not run.ended.is_set():
-            live.update(_line(run), refresh=True)
+            live.update(_line(run, console.width), refresh=True)
             run.ended.wait(_SECONDS_A_FRAME)
 
 
-def _line(run: Run) -> Table:
-    counter = run.counter()
-    bar = ProgressBar(counter.total, counter.done, width=20) if counter else ProgressBar(None, width=20)
+def _line(run: Run, room: int) -> Table:
+    counter, figures = run.counter(), run.figures()
     title = "".join(letter if letter.isprintable() else "?" for letter in run.title)
+    width = min(max(room - len(title) - len(figures) - 2, 4), 20)  # the bar gives way to the figures
+    bar = ProgressBar(counter.total, counter.done, width) if counter else ProgressBar(None, width=width)
     line = Table.grid(padding=(0, 1))
-    line.add_row(Text(title, "bold", no_wrap=True), bar, Text(run.figures(), no_wrap=True))
+    line.add_row(Text(title, "bold", no_wrap=True), bar, Text(figures, no_wrap=True))
     return line
 
 
