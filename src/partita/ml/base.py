@@ -53,6 +53,10 @@ class Estimator(BaseEstimator):
         self._check_fitted()
         return plots.plot_traffic(self, ax)
 
+    def _set(self, arguments: dict[str, Any]) -> None:
+        """Store a long constructor's arguments, given as its `locals()`."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
     def _first_pass(self) -> FirstPass | None:
         """Work to do while the data is checked; its result is `facts.partial`."""
         return None
@@ -228,8 +232,13 @@ class Regressor(RegressorMixin, Estimator):
     def _predicted(self, part: Part) -> Any:
         raise NotImplementedError
 
+    def _target_count(self) -> int:
+        return 1
+
     def _prediction_names(self) -> Sequence[str]:
-        return ["prediction"]
+        self._check_fitted()
+        count = self._target_count()
+        return ["prediction"] if count == 1 else [f"prediction_{place}" for place in range(count)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R². A `Dataset` may hold its own labels and weights."""

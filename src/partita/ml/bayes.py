@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import warnings
 from functools import partial, reduce
-from numbers import Real
 from operator import add
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils._param_validation import Interval
 
 from partita.blocks.matrices import Dense, is_sparse, to_dense
 from partita.blocks.room import check_dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier
+from partita.ml.constraints import FLAG, NOT_NEGATIVE
 from partita.ml.facts import Facts, weights_of
 from partita.ml.groups import group_sums
 from partita.ml.inputs import Takes
@@ -25,7 +24,6 @@ from partita.ml.moments import Moments, moments_of
 
 _TINY = np.finfo(np.float64).tiny
 _LEAST_ALPHA = 1e-10
-_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
 class _NaiveBayes(Classifier):
@@ -73,7 +71,7 @@ class GaussianNB(_NaiveBayes):
     _takes = Takes("class", sparse=False)
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "priors": ["array-like", None],
-        "var_smoothing": [_NOT_NEGATIVE],
+        "var_smoothing": NOT_NEGATIVE,
     }
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
@@ -108,9 +106,9 @@ class _CountingBayes(_NaiveBayes):
     class_prior: Any
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "alpha": [_NOT_NEGATIVE, "array-like"],
-        "force_alpha": ["boolean"],
-        "fit_prior": ["boolean"],
+        "alpha": [*NOT_NEGATIVE, "array-like"],
+        "force_alpha": FLAG,
+        "fit_prior": FLAG,
         "class_prior": ["array-like", None],
     }
 
@@ -175,7 +173,7 @@ class BernoulliNB(_CountingBayes):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **_CountingBayes._parameter_constraints,
-        "binarize": [None, _NOT_NEGATIVE],
+        "binarize": [None, *NOT_NEGATIVE],
     }
 
     def __init__(

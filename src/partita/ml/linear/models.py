@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -48,10 +47,8 @@ class LinearRegressor(LinearModel, Regressor):
     def _predicted(self, part: Part) -> Dense:
         return self._margins(part)
 
-    def _prediction_names(self) -> Sequence[str]:
-        self._check_fitted()
-        count = 1 if self.coef_.ndim == 1 else len(self.coef_)
-        return ["prediction"] if count == 1 else [f"prediction_{place}" for place in range(count)]
+    def _target_count(self) -> int:
+        return 1 if self.coef_.ndim == 1 else len(self.coef_)
 
 
 class LinearClassifier(LinearModel, Classifier):

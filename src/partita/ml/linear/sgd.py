@@ -61,10 +61,6 @@ class _Descending(LinearModel):
     t_: float
     progress_: tuple[Dense, Dense] | None  # with `average`: the latest models, and the rows averaged
 
-    def _set(self, parameters: dict[str, Any]) -> None:
-        for name in self._parameter_constraints:
-            setattr(self, name, parameters[name])
-
     def _first_pass(self) -> FirstPass:
         return spread_pass(_WIDEST_HESSIAN * (self.solver == "implicit"), self._takes.target == "number")
 

@@ -61,10 +61,6 @@ class Perceptron(Estimator):
     intercepts_: list[Dense]
     optimizer_: tuple[Dense, int, float] | None  # for `partial_fit`: what it remembers, its steps, its rate
 
-    def _set(self, parameters: dict[str, Any]) -> None:
-        for name in self._parameter_constraints:
-            setattr(self, name, parameters[name])
-
     def _output(self, facts: Facts) -> tuple[int, str]:
         """The units of the last layer, and their activation."""
         raise NotImplementedError

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -174,10 +173,8 @@ class MLPRegressor(Perceptron, Regressor):
         values = FUNCTIONS[self.out_activation_](self._last_layer(part))
         return values[:, 0] if self.n_outputs_ == 1 else values
 
-    def _prediction_names(self) -> Sequence[str]:
-        self._check_fitted()
-        count = self.n_outputs_
-        return ["prediction"] if count == 1 else [f"prediction_{place}" for place in range(count)]
+    def _target_count(self) -> int:
+        return self.n_outputs_
 
 
 def _least_target(part: Part) -> float:

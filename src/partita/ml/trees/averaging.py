@@ -13,11 +13,12 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier, Regressor
+from partita.ml.constraints import CLASS_WEIGHT, COUNT, NOT_NEGATIVE
 from partita.ml.facts import Facts
 from partita.ml.inputs import Takes
 from partita.ml.trees.binning import Extremes
 from partita.ml.trees.growing import Grower, Limits
-from partita.ml.trees.models import TreeModel, at_least
+from partita.ml.trees.models import TreeModel
 from partita.ml.trees.records import ENTROPY, POISSON, SQUARES
 from partita.ml.trees.sampling import FixedPoint, Sampler
 from partita.ml.trees.structure import Trees, harvested, prune
@@ -29,14 +30,14 @@ _FRACTION = Interval(RealNotInt, 0, 1, closed="right")
 class AveragingModel(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
-        "min_samples_split": [at_least(2), _FRACTION],
-        "min_samples_leaf": [at_least(1), Interval(RealNotInt, 0, 1, closed="neither")],
+        "min_samples_split": [Interval(Integral, 2, None, closed="left"), _FRACTION],
+        "min_samples_leaf": [*COUNT, Interval(RealNotInt, 0, 1, closed="neither")],
         "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
-        "max_features": [at_least(1), _FRACTION, StrOptions({"sqrt", "log2"}), None],
-        "min_impurity_decrease": [at_least(0, Real)],
+        "max_features": [*COUNT, _FRACTION, StrOptions({"sqrt", "log2"}), None],
+        "min_impurity_decrease": NOT_NEGATIVE,
         "monotonic_cst": [None],
         "max_bins": [*TreeModel._parameter_constraints["max_bins"], None],
-        "ccp_alpha": [at_least(0, Real)],
+        "ccp_alpha": NOT_NEGATIVE,
     }
 
     @property
@@ -116,10 +117,8 @@ class AveragingRegressor(AveragingModel, Regressor):
         means = self._means(part)
         return means[:, 0] if self.n_outputs_ == 1 else means
 
-    def _prediction_names(self) -> list[str]:
-        self._check_fitted()
-        count = self.n_outputs_
-        return ["prediction"] if count == 1 else [f"prediction_{place}" for place in range(count)]
+    def _target_count(self) -> int:
+        return self.n_outputs_
 
 
 class AveragingClassifier(AveragingModel, Classifier):
@@ -127,7 +126,7 @@ class AveragingClassifier(AveragingModel, Classifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **AveragingModel._parameter_constraints,
         "criterion": [StrOptions({"gini", "entropy", "log_loss"})],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "class_weight": CLASS_WEIGHT,
     }
 
     @property

@@ -13,6 +13,7 @@ from partita.blocks.matrices import Dense
 from partita.dataset.rows import Part
 from partita.dataset.rows.columns import DataError
 from partita.ml.base import Classifier, Regressor
+from partita.ml.constraints import CLASS_WEIGHT
 from partita.ml.inputs import Takes
 from partita.ml.trees.binning import Extremes
 from partita.ml.trees.boosting import Boosting
@@ -37,7 +38,7 @@ class HistGradientBoostingClassifier(Boosting, Classifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Boosting._parameter_constraints,
         "loss": [StrOptions({"log_loss"})],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "class_weight": CLASS_WEIGHT,
     }
 
     def __init__(
@@ -65,27 +66,7 @@ class HistGradientBoostingClassifier(Boosting, Classifier):
         random_state: Any = None,
         class_weight: Any = None,
     ) -> None:
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.warm_start = warm_start
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.class_weight = class_weight
+        self._set(locals())
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add up to `max_iter` rounds, which correct the model so far on these rows."""
@@ -166,27 +147,7 @@ class HistGradientBoostingRegressor(Boosting, Regressor):
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
-        self.loss = loss
-        self.quantile = quantile
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.warm_start = warm_start
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
+        self._set(locals())
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add up to `max_iter` rounds, which correct the model so far on these rows."""

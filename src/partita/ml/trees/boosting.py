@@ -15,6 +15,7 @@ from partita import progress
 from partita.blocks.matrices import Dense
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.records import places_of
+from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.curves import record
 from partita.ml.draws import row_draws, seed_of
 from partita.ml.facts import Facts
@@ -22,7 +23,7 @@ from partita.ml.inputs import is_partitioned
 from partita.ml.trees.binning import Extremes
 from partita.ml.trees.growing import Grower, Limits
 from partita.ml.trees.losses import MULTINOMIAL, PINBALL, Loss
-from partita.ml.trees.models import TreeModel, at_least
+from partita.ml.trees.models import TreeModel
 from partita.ml.trees.rounds import Leaves, Rounds
 from partita.ml.trees.sampling import tree_keys
 from partita.ml.trees.structure import Trees, harvested, joined_trees
@@ -40,18 +41,18 @@ class Boosting(TreeModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TreeModel._parameter_constraints,
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "max_iter": [at_least(1)],
-        "min_samples_leaf": [at_least(1)],
-        "l2_regularization": [at_least(0, Real)],
+        "max_iter": COUNT,
+        "min_samples_leaf": COUNT,
+        "l2_regularization": NOT_NEGATIVE,
         "max_features": [Interval(RealNotInt, 0, 1, closed="right")],
         "monotonic_cst": ["array-like", dict, None],
         "interaction_cst": [None],
-        "warm_start": ["boolean"],
+        "warm_start": FLAG,
         "early_stopping": [StrOptions({"auto"}), "boolean"],
         "scoring": [StrOptions({"loss"})],
-        "validation_fraction": [Interval(RealNotInt, 0, 1, closed="neither"), at_least(1), None],
-        "n_iter_no_change": [at_least(1)],
-        "tol": [at_least(0, Real)],
+        "validation_fraction": [Interval(RealNotInt, 0, 1, closed="neither"), *COUNT, None],
+        "n_iter_no_change": COUNT,
+        "tol": NOT_NEGATIVE,
         "verbose": ["verbose"],
     }
     baseline_: Dense

@@ -11,23 +11,23 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from partita.dataset.rows import Dataset
+from partita.ml.constraints import COUNT, FLAG
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
 from partita.ml.labels import class_factors
 from partita.ml.trees.averaging import AveragingClassifier, AveragingModel, AveragingRegressor
 from partita.ml.trees.bags import accuracy, explained_share, first_column, out_of_bag
 from partita.ml.trees.growing import Grower
-from partita.ml.trees.models import at_least
 from partita.ml.trees.sampling import Sampler, tree_keys
 from partita.ml.trees.single import DecisionTreeClassifier, DecisionTreeRegressor
 from partita.ml.trees.structure import Trees, joined_trees
 
 _OWN_CONSTRAINTS = {
-    "n_estimators": [at_least(1)],
-    "bootstrap": ["boolean"],
-    "max_samples": [at_least(1), Interval(RealNotInt, 0, None, closed="neither"), None],
-    "oob_score": ["boolean"],
-    "warm_start": ["boolean"],
+    "n_estimators": COUNT,
+    "bootstrap": FLAG,
+    "max_samples": [*COUNT, Interval(RealNotInt, 0, None, closed="neither"), None],
+    "oob_score": FLAG,
+    "warm_start": FLAG,
     "n_jobs": [Integral, None],
     "verbose": ["verbose"],
 }
@@ -149,27 +149,7 @@ class RandomForestClassifier(Forest, AveragingClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.random_state = random_state
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._set(locals())
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add `n_estimators` trees that are grown on these rows."""
@@ -220,26 +200,7 @@ class RandomForestRegressor(Forest, AveragingRegressor):
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.random_state = random_state
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+        self._set(locals())
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add `n_estimators` trees that are grown on these rows."""

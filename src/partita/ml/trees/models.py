@@ -16,6 +16,7 @@ from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.dataset.workspace import Workspace
 from partita.ml.base import Estimator
+from partita.ml.constraints import COUNT
 from partita.ml.facts import Facts, FirstPass, weights_of
 from partita.ml.labels import with_class_weight
 from partita.ml.trees.binning import BINS, Bins, Encode, Extremes, binned, find_bins, joined_blocks
@@ -29,16 +30,12 @@ StartState = Callable[[Any], Dense]  # from the encoded features
 Mask = Callable[[Part], Any]
 
 
-def at_least(least: int, kind: type = Integral) -> Any:
-    return Interval(kind, least, None, closed="left")
-
-
 class TreeModel(Estimator):
     """`trees_` are its trees, and `categories_` the categories of its categorical columns, by position."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "max_depth": [at_least(1), None],
-        "max_leaf_nodes": [at_least(2), None],
+        "max_depth": [*COUNT, None],
+        "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
         "max_bins": [Interval(Integral, 2, BINS - 1, closed="both")],
         "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
         "random_state": ["random_state"],

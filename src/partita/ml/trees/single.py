@@ -83,21 +83,7 @@ class DecisionTreeClassifier(DecisionTree, AveragingClassifier):
         splitter: str = "best",
         class_weight: Any = None,
     ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.random_state = random_state
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.splitter = splitter
-        self.class_weight = class_weight
+        self._set(locals())
 
 
 class DecisionTreeRegressor(DecisionTree, AveragingRegressor):
@@ -125,17 +111,4 @@ class DecisionTreeRegressor(DecisionTree, AveragingRegressor):
         categorical_features: Any = "from_dtype",
         splitter: str = "best",
     ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.random_state = random_state
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.splitter = splitter
+        self._set(locals())
