@@ -17,7 +17,7 @@ from partita import traffic
 from partita.blocks.errors import PartitaError
 from partita.dataset.jobs import MOST_LOSSES, groups_with, slots_of
 from partita.dataset.lineage import Origin, new_name
-from partita.dataset.matrix import Bounds, even_bounds
+from partita.dataset.matrix import Bounds, equal_bounds, even_bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, from_origin, making, run_pass, upload
 from partita.dataset.runtime import Runtime
@@ -68,9 +68,7 @@ def import_frame(runtime: Runtime, frame: Any, partitions: int | None = None) ->
         raise PartitaError("the frame has no columns")
     pieces = frames.FramePieces(engine, frame)
     rows, size = (sum(summary[field] for summary in pieces.summaries) for field in (0, 1))
-    bounds = even_bounds(own, rows, size)
-    if partitions is not None:
-        bounds = tuple(rows * number // partitions for number in range(partitions + 1))
+    bounds = even_bounds(own, rows, size) if partitions is None else equal_bounds(rows, partitions)
     name, origin = new_name(), _Import(engine, pieces, bounds)
     parts = from_origin(engine, len(bounds) - 1, name, origin)
     with making([parts]):

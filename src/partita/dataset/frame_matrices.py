@@ -16,10 +16,8 @@ from partita.dataset.matrix import PartitionedMatrix, assemble, described, distr
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import run_pass
 from partita.dataset.runtime import Runtime
-from partita.engines.pieces import INDEX
+from partita.engines.pieces import INDEX, VECTOR_FIELDS
 from partita.io.arrow import to_arrow, to_numpy, to_rows
-
-_VECTOR_FIELDS = ["type", "size", "indices", "values"]  # MLlib's; type is 0 if it is sparse
 
 
 def read_frame(runtime: Runtime, frame: Any, may_hold_text: bool = False) -> Any:
@@ -68,7 +66,7 @@ def _is_number(kind: Any) -> bool:
 
 
 def is_vector(kind: Any) -> bool:
-    return pa.types.is_struct(kind) and [field.name for field in kind] == _VECTOR_FIELDS
+    return pa.types.is_struct(kind) and [field.name for field in kind] == VECTOR_FIELDS
 
 
 def _blocks_of(table: Any) -> list[Block]:

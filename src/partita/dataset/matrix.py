@@ -102,11 +102,15 @@ def _span(site: Site, block: Block) -> Block:
     return block if start == 0 and stop >= block.shape[0] else block[start:stop]
 
 
+def equal_bounds(rows: int, count: int) -> Bounds:
+    return tuple(rows * number // count for number in range(count + 1))
+
+
 def even_bounds(runtime: Runtime, rows: int, size: float) -> Bounds:
     """Partitions for a matrix of `size` bytes: of the runtime's size, and as many for each slot."""
     slots = runtime.engine.slots
     count = max(1, min(rows, MOST_PARTITIONS, slots * int(-(-size // (runtime.partition_bytes * slots)))))
-    return tuple(rows * number // count for number in range(count + 1))
+    return equal_bounds(rows, count)
 
 
 def conformed(block: Any, sparse: bool) -> Block:

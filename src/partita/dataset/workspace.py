@@ -13,11 +13,11 @@ from partita import traffic
 from partita.dataset.batches import Request
 from partita.dataset.lineage import new_name
 from partita.dataset.lockstep import is_running, run_shared, sharers
+from partita.dataset.matrix import equal_bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Merge, Parts, upload
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.part import call
-from partita.dataset.rows.sources import equal_bounds
 from partita.store import size_of
 
 Scratch = dict[str, Any]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 INDEX = "__INDEX"  # SystemML's column of row numbers
+VECTOR_FIELDS = ["type", "size", "indices", "values"]  # MLlib's; type is 0 if it is sparse
 
 
 class Summary(NamedTuple):

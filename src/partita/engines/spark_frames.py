@@ -19,13 +19,12 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from partita.blocks.errors import PartitaError
 from partita.engines import spark_worker
-from partita.engines.pieces import INDEX, Pieces, pack, summarise
+from partita.engines.pieces import INDEX, VECTOR_FIELDS, Pieces, pack, summarise
 from partita.engines.remote import checked, guarded
 from partita.engines.spark import Spark
 from partita.store import Lost
 
 _PIECE_BYTES = 8 << 20
-_VECTOR_FIELDS = ["type", "size", "indices", "values"]
 _LOST = "a partition was lost on its way into a DataFrame"
 
 
@@ -152,7 +151,7 @@ def export(engine: Spark, read: Callable[..., Any], homes: Sequence[int], rows: 
 
 
 def _is_vector(kind: Any) -> bool:
-    return isinstance(kind, StructType) and kind.names == _VECTOR_FIELDS
+    return isinstance(kind, StructType) and kind.names == VECTOR_FIELDS
 
 
 def _batches(read: Callable[..., Any], numbers: list[int], schema: Any, store: Any) -> Iterator[Any]:

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from partita.blocks.matrices import to_dense
-from partita.dataset.batches import Regrouping, Request
-from partita.dataset.lockstep import run_shared, shared_map
-from partita.dataset.matrix import PartitionedMatrix
-from partita.dataset.orders import Made, Site, Uncounted
-from partita.dataset.parts import Merge, Parts, generate, upload
+from partita.dataset.matrix import PartitionedMatrix, equal_bounds
+from partita.dataset.orders import Site
+from partita.dataset.parts import Merge, Parts, generate
 from partita.dataset.rows import feeding, outputs, shuffles, sources
-from partita.dataset.rows.columns import DataError, SparseColumns
+from partita.dataset.rows.base import DatasetBase
+from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.frozen import Frozen, frozen_function
-from partita.dataset.rows.intake import as_columns, distinct, is_frame
-from partita.dataset.rows.part import Part, call, filtered, mapped, repeated, with_parts
+from partita.dataset.rows.intake import is_frame
+from partita.dataset.rows.part import Part, filtered, with_parts
 from partita.dataset.rows.records import (
     ROLES,
     Key,
@@ -29,44 +27,21 @@ from partita.dataset.rows.records import (
     Roles,
     joined_records,
     listed,
-    names_text,
     role_columns,
 )
 from partita.dataset.rows.state import State, initial
-from partita.dataset.rows.survey import Starts, Survey, as_counted, merge_surveys, surveyed
+from partita.dataset.rows.survey import merge_surveys, surveyed
 from partita.dataset.runtime import Runtime
-from partita.dataset.uploads import Computed
-from partita.traffic import Traffic, measure_traffic
-
-Result = TypeVar("Result")
+from partita.traffic import measure_traffic
 
 
-class Dataset:
+class Dataset(DatasetBase):
     """Rows in partitions on an engine. Each has features, and may have a label, a weight and IDs.
 
     Make one with `from_arrays`, `from_frame` or `read`. It never changes: a map or a filter gives another.
     `engine` and `memory` are as for `MLContext`; `engine` may also be a context or a dataset, whose engine
     and budget are then shared. `traffic` is what the latest run on this dataset cost.
     """
-
-    def __init__(
-        self, runtime: Runtime, parts: Parts, starts: Starts, filters: Sequence[tuple[Starts, Parts]] = ()
-    ) -> None:
-        self.runtime = runtime
-        self.traffic = Traffic()
-        self._parts = parts
-        self._starts = starts
-        self._filters = tuple(filters)  # those that run inside each pass, earliest first
-        self._survey: Survey | None = None
-        self._is_lazy = True
-        self._by_row: tuple[Callable[..., Records], list[Dataset]] | None = None  # a step, and its inputs
-
-    @classmethod
-    def _ready(cls, runtime: Runtime, parts: Parts, survey: Survey, traffic: Traffic) -> Dataset:
-        data = cls(runtime, parts, Starts(parts.count))
-        data._starts.learn(survey.heights)
-        data._survey, data._is_lazy, data.traffic = survey, False, traffic
-        return data
 
     @classmethod
     def from_arrays(
@@ -156,21 +131,6 @@ class Dataset:
         with measure_traffic() as traffic:
             return cls._ready(runtime, *sources.with_roles(load(runtime, partitions=count), roles), traffic)
 
-    def __reduce__(self) -> Any:
-        raise TypeError("a Dataset cannot be used inside a task; take what is needed from it beforehand")
-
-    @property
-    def partitions(self) -> int:
-        return self._parts.count
-
-    @property
-    def sizes(self) -> list[int]:
-        """The rows in each partition. This, `len`, `shape` and `outline` cost a lazy dataset one pass."""
-        return list(self._surveyed().heights)
-
-    def __len__(self) -> int:
-        return self._starts.bounds[-1] if self._starts.bounds else sum(self.sizes)
-
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and features."""
@@ -188,20 +148,9 @@ class Dataset:
         return self.outline.columns
 
     def __repr__(self) -> str:
-        bounds, count = self._starts.bounds, self.partitions
-        facts = [f"{bounds[-1]:,} rows" if bounds else "uncounted rows"]
-        if self._survey is not None:
-            features, *others = self._survey.outline
-            width = features.shape[1]
-            names = "" if features.given is None else f" ({names_text(features.given)})"
-            kind = "sparse feature" if isinstance(features, SparseColumns) else "feature"
-            facts.append(f"{width:,} {kind}{'s' * (width != 1)}{names}")
-            roles = zip(list(ROLES)[1:], others, strict=True)
-            facts += [f"{role}: {names_text(columns.names)}" for role, columns in roles if columns]
-        facts.append(
-            f"{count:,} {'lazy ' * self._is_lazy}partition{'s' * (count != 1)} on {self.runtime.engine!r}"
-        )
-        return f"Dataset({'; '.join(facts)})"
+        from partita.dataset.rows.preview import dataset_text
+
+        return dataset_text(self)
 
     def _repr_html_(self) -> str:
         from partita.dataset.rows.preview import dataset_html
@@ -282,7 +231,7 @@ class Dataset:
         """The same rows in the same order, in partitions of equal size."""
         count = sources.checked_count(partitions)
         with self._measured():
-            bounds = sources.equal_bounds(len(self), count)
+            bounds = equal_bounds(len(self), count)
             return self._shuffled(count, partial(shuffles.by_position, bounds))
 
     def batches(
@@ -361,125 +310,6 @@ class Dataset:
             assert data._starts.bounds is not None
             return outputs.matrix_of(data._parts, data._starts.bounds, data._surveyed().outline)
 
-    def _map(
-        self,
-        function: Callable[..., Any],
-        names: str | Iterable[str] | None,
-        others: Sequence[Parts] = (),
-        by_row: Sequence[Dataset] = (),
-    ) -> Dataset:
-        given = None if names is None else distinct(map(str, listed(names)))
-        step = partial(mapped, function, given)
-        make = partial(self._parts.map, step, *others, arguments=self._starts)
-        parts = shared_map(step, [self._parts, *others], make)
-        result = Dataset(self.runtime, parts, self._starts, self._filters)
-        result._by_row = (step, list(by_row)) if by_row else None
-        return result
-
-    def _by_rows(
-        self, function: Callable[..., Any], *others: Any, names: str | Iterable[str] | None = None
-    ) -> Dataset:
-        """`combine`, where a row's result depends on that row alone, so that a preview may compute a few."""
-        frozen, aligned = frozen_function(function, "a map"), [self._aligned(other) for other in others]
-        are_cut_alike = all(getattr(other, "_starts", None) is self._starts for other in others)
-        step = partial(with_parts, frozen) if others else frozen
-        return self._map(step, names, aligned, [self, *others] * are_cut_alike)._also_reading(others)
-
-    def _renumbered(self, step: Callable[..., Records], others: Sequence[Parts] = ()) -> Dataset:
-        before, starts = self._starts, Starts(self.partitions)
-        arguments = Computed(self.partitions, lambda number: (before[number], starts.height(number)))
-        parts = self._parts.map(partial(as_counted, step), *others, arguments=arguments)
-        return Dataset(self.runtime, parts, starts, (*self._filters, (starts, parts)))
-
-    def _repeated(self, times: Callable[[Part], Any]) -> Dataset:
-        """The lazy dataset that has each row as many times as `times(part)` says."""
-        return self._renumbered(partial(repeated, frozen_function(times, "a resample")))
-
-    def _beside(self, function: Callable[..., Any], others: Sequence[Dataset]) -> Dataset:
-        """`combine` with datasets that have the same partitions but other rows, such as its filters."""
-        step = partial(with_parts, frozen_function(function, "a map"))
-        return self._map(step, None, [other._parts for other in others])._also_reading(others)
-
-    def _also_reading(self, others: Sequence[Any]) -> Dataset:
-        """This new dataset, knowing the filters of those that it reads, which may have to be counted."""
-        sources = [other for other in (*others, self) if isinstance(other, Dataset)]
-        self._filters = tuple(dict.fromkeys(own for source in sources for own in source._filters))
-        return self
-
-    def _regrouped(self, scatter: Callable[[Part], Any], combine: Callable[[list[Any]], Any]) -> list[Any]:
-        """`combine(messages)` at each partition, where `scatter(part)` gives (partition, message) pairs."""
-        request = Regrouping(partial(call, scatter), [self._parts], combine, self._starts)
-        return self._run(partial(run_shared, request))[1]
-
-    def _aligned(self, other: Any) -> Parts:
-        """The rows of a dataset or an array, on this engine and cut as this dataset is."""
-        if isinstance(other, Dataset) and other._starts is self._starts:
-            return other._parts
-        engine, rows = self._parts.engine, len(self)
-        bounds = self._starts.bounds
-        assert bounds is not None
-        records = None if isinstance(other, Dataset) else Records(as_columns(other, "the values"))
-        if (height := len(other) if records is None else records.height) != rows:
-            raise DataError(f"inconsistent numbers of samples: {rows:,} rows, and {height:,} beside them")
-        if records is not None:
-            return sources.uploaded(engine, records, bounds)
-        if other._starts.bounds != bounds:
-            other = other._shuffled(self.partitions, partial(shuffles.by_position, bounds))
-        if other._parts.engine is engine:
-            return other._parts
-        if not other._parts.engine.is_local:
-            raise DataError("these datasets are on different engines; make one with engine=the other")
-        return upload(engine, Computed(self.partitions, other._parts.local_value))
-
-    def _compute(
-        self, function: Callable[..., Any], reduce: Merge | None, others: Sequence[Parts] = ()
-    ) -> Any:
-        return self._pass(partial(_partial_of, function), others, reduce=reduce)[1]
-
-    def _pass(
-        self,
-        function: Callable[..., Made],
-        others: Sequence[Parts] = (),
-        outputs: int = 0,
-        reduce: Merge | None = None,
-    ) -> tuple[list[Parts], Any]:
-        merge = None if reduce is None else partial(_merged, reduce)
-        request = Request(function, [self._parts, *others], outputs, merge, self._starts)
-        return self._run(partial(run_shared, request))
-
-    def _run(self, action: Callable[[], Result]) -> Result:
-        """A filter's rows are counted, in a pass, only if some function asks for `part.start`."""
-        with self._measured():
-            while True:  # in a shared pass, the function that asked may be another algorithm's
-                with suppress(Uncounted):
-                    return action()
-                for starts, parts in self._filters:
-                    while starts.bounds is None:
-                        with suppress(Uncounted):
-                            starts.learn(run_shared(Request(_height, [parts]))[1])
-
-    @contextmanager
-    def _measured(self) -> Iterator[None]:
-        with measure_traffic() as traffic:
-            yield
-        self.traffic = traffic  # of the outermost run, which ends last
-
-    def _surveyed(self) -> Survey:
-        if self._survey is None:
-            self._learn(self._pass(partial(surveyed, False), reduce=merge_surveys)[1])
-        assert self._survey is not None
-        return self._survey
-
-    def _learn(self, survey: Survey) -> None:
-        self._starts.learn(survey.heights)
-        self._survey = survey
-
-    def _shuffled(self, count: int, targets_of: Callable[[Part], Any]) -> Dataset:
-        with self._measured():
-            shuffle = partial(shuffles.shuffled, self._parts, self._starts, self._surveyed().outline)
-            parts, survey = self._run(partial(shuffle, count, targets_of))
-        return Dataset._ready(self.runtime, parts, survey, self.traffic)
-
     def _tables(self) -> tuple[Parts, Any]:
         return self._run(partial(outputs.tables_of, self._parts, self.runtime.memory))
 
@@ -493,17 +323,3 @@ class Dataset:
 
 def _constant(value: Any, site: Site) -> Any:
     return value
-
-
-def _height(site: Site, records: Records) -> Made:
-    return Made(partial=records.height)
-
-
-def _partial_of(function: Callable[..., Any], site: Site, records: Records, *more: Any) -> Made:
-    return Made(partial=call(function, site, records, *more))
-
-
-def _merged(reduce: Merge, first: Any, second: Any) -> Any:
-    if (merged := reduce(first, second)) is None:
-        raise DataError("reduce returned None, which would drop two partials; it must return what it merged")
-    return merged

@@ -1,4 +1,4 @@
-"""The HTML form of a dataset. It runs none of the user's functions, and a model only on the rows shown."""
+"""A dataset as text or HTML. Neither runs a user's function, and a model runs only on the rows shown."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from partita.dataset.orders import Site
 from partita.dataset.parts import Parts
 from partita.dataset.previews import or_why_not
 from partita.dataset.rows.columns import Columns, SparseColumns, decoded
-from partita.dataset.rows.records import Records
+from partita.dataset.rows.records import ROLES, Records, names_text
 from partita.display.cards import CELL_WIDTH, SHOWN_COLUMNS, SHOWN_ROWS, Column, Html, card, ellipsis, grid
 
 if TYPE_CHECKING:
@@ -20,15 +20,29 @@ if TYPE_CHECKING:
 _SHOWN_BESIDE = 2  # columns of the label, and of the IDs
 
 
-def dataset_html(data: Dataset) -> Html:
+def dataset_text(data: Dataset) -> str:
+    facts = _facts(data)
+    if data._survey is not None:
+        features, *others = data._survey.outline
+        facts[1] += "" if features.given is None else f" ({names_text(features.given)})"
+        roles = zip(list(ROLES)[1:], others, strict=True)
+        facts[2:2] = [f"{role}: {names_text(columns.names)}" for role, columns in roles if columns]
+    return f"Dataset({'; '.join(facts)})"
+
+
+def _facts(data: Dataset) -> list[str]:
+    """Its rows, its features if they are known, and its partitions."""
     bounds, survey = data._starts.bounds, data._survey
     facts = [counted(bounds[-1], "row") if bounds else "uncounted rows"]
     if survey is not None:
         features = survey.outline.features
         facts.append(counted(features.shape[1], "sparse " * isinstance(features, SparseColumns) + "feature"))
-    facts.append(
-        f"{counted(data.partitions, 'lazy ' * data._is_lazy + 'partition')} on {data.runtime.engine}"
-    )
+    partitions = counted(data.partitions, "lazy " * data._is_lazy + "partition")
+    return [*facts, f"{partitions} on {data.runtime.engine}"]
+
+
+def dataset_html(data: Dataset) -> Html:
+    bounds, survey, facts = data._starts.bounds, data._survey, _facts(data)
     if bounds and bounds[-1] and (heads := _heads(data)):
         return card("Dataset", facts, or_why_not(partial(_first_rows, heads, bounds)))
     names = [] if survey is None else [grid(_columns(None, survey.outline), more_rows=False)]

@@ -11,20 +11,19 @@ import numpy as np
 
 from partita.blocks.foreign import is_native
 from partita.blocks.matrices import is_sparse
-from partita.dataset.matrix import Bounds
+from partita.dataset.matrix import Bounds, equal_bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts, run_pass, upload
 from partita.dataset.rows.columns import ArrayColumns, Columns, DataError, SparseColumns, TableColumns
 from partita.dataset.rows.intake import arrow_table, frame_names
 from partita.dataset.rows.records import ROLES, Records, Roles, is_key
 from partita.dataset.rows.survey import Survey, merge_surveys, surveyed
-from partita.dataset.runtime import Runtime
+from partita.dataset.runtime import MOST_PARTITIONS, Runtime
 from partita.dataset.uploads import Computed
 from partita.engines.base import Engine
 
 _USUAL_PARTITIONS = 32
 _LEAST_BYTES = 1 << 20  # a smaller partition is not worth waking a thread for
-_MOST_PARTITIONS = 1_000_000
 _MOST_VIEWS = 1024  # of an array, that are kept and not made again in each pass
 
 
@@ -42,16 +41,12 @@ def checked_count(partitions: Any) -> int:
     if (
         isinstance(partitions, bool)
         or not isinstance(partitions, Integral)
-        or not 1 <= int(partitions) <= _MOST_PARTITIONS
+        or not 1 <= int(partitions) <= MOST_PARTITIONS
     ):
         raise DataError(
-            f"partitions must be a whole number from 1 to {_MOST_PARTITIONS:,}, not {partitions!r}"
+            f"partitions must be a whole number from 1 to {MOST_PARTITIONS:,}, not {partitions!r}"
         )
     return int(partitions)
-
-
-def equal_bounds(rows: int, count: int) -> Bounds:
-    return tuple(rows * number // count for number in range(count + 1))
 
 
 def usual_count(runtime: Runtime, records: Records) -> int:

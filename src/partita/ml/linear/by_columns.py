@@ -12,13 +12,12 @@ import numpy as np
 
 from partita.blocks.matrices import Dense, is_sparse
 from partita.dataset.exchange import Source, exchange
-from partita.dataset.matrix import Bounds
+from partita.dataset.matrix import Bounds, equal_bounds
 from partita.dataset.orders import Made, Site
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.intake import as_columns
 from partita.dataset.rows.records import Records
-from partita.dataset.rows.sources import equal_bounds
 from partita.dataset.rows.survey import merge_surveys, surveyed
 from partita.ml.checks import check_values
 from partita.ml.inputs import Takes, as_dataset, features_of
