@@ -41,25 +41,28 @@ def steps(count, width):
 def by_mllib(given):
     from pyspark.ml.clustering import KMeans
 
-    return KMeans(k=10, seed=0).fit(given["frame"]).clusterCenters()
+    return KMeans(k=10, maxIter=20, tol=0, seed=0).fit(given["frame"]).clusterCenters()
 
 
 def beside_mllib(on_spark):
+    """Rows with no clusters, where any start does as well. On blobs, MLlib's ends in a worse optimum."""
+
     def prepare():
-        X, y = blobs(ROWS)
+        X = features(ROWS)
         return {
             "X": X,
-            "frame": spark_frame(X, y),
+            "frame": spark_frame(X, np.zeros(ROWS)),
             "ours": Dataset.from_arrays(X, engine=spark()) if on_spark else X,
         }
 
     return Comparison(
-        f"k-means with seeding, 10 blobs, {ROWS:,} x 20, on {'Spark' if on_spark else 'threads'}",
+        f"k-means, seeding and 20 steps, k = 10, {ROWS:,} x 20, on {'Spark' if on_spark else 'threads'}",
         prepare,
-        lambda given: KMeans(10, random_state=0).fit(given["ours"]).cluster_centers_,
+        lambda given: KMeans(10, max_iter=20, tol=0, random_state=0).fit(given["ours"]).cluster_centers_,
         {"MLlib": by_mllib},
         lambda given, centres: mean_inertia(given["X"], centres),
         2 if on_spark else 10,
+        tolerance=5e-3,
         on_spark=True,
     )
 

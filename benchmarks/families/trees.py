@@ -127,7 +127,7 @@ COMPARISONS = [
     predicting("Predicting with 100 boosted trees, 1e6 x 28", booster, lightgbm),
     predicting("Predicting with a forest of 20 trees of depth 12, 1e6 x 28", forest, lightgbm_forest),
     Comparison(
-        f"Forest, 20 trees of depth 12, {MLLIB_BINS} bins, 1e6 x 28",
+        f"Forest, 20 trees of depth 12, {MLLIB_BINS} bins, 1e6 x 28, on Spark",
         on_spark,
         lambda given: ml.RandomForestClassifier(max_bins=MLLIB_BINS, **FOREST).fit(given[0]),
         {"MLlib": mllib_forest},
