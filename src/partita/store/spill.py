@@ -26,28 +26,25 @@ _ENTRY = struct.Struct("<24sq")  # in a log: a value's number, and the size of t
 
 def pieces_of(value: Any) -> list[memoryview]:
     """The pickle of a value, then the memory of its arrays, which is not copied."""
+    with suppress(Exception):  # plain pickle is much quicker, and the same unless code must go by value
+        head, buffers = _pickled(pickle.dumps, value)
+        homes = "__main__", *cloudpickle.list_registry_pickle_by_value()
+        if not any(home.encode() in head for home in homes):
+            return [memoryview(head), *buffers]
+    head, buffers = _pickled(cloudpickle.dumps, value)
+    return [memoryview(head), *buffers]
+
+
+def _pickled(dumps: Callable[..., bytes], value: Any) -> tuple[bytes, list[memoryview]]:
     buffers: list[pickle.PickleBuffer] = []
-    head = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return [memoryview(head), *(buffer.raw() for buffer in buffers)]
+    return dumps(value, protocol=5, buffer_callback=buffers.append), [buffer.raw() for buffer in buffers]
 
 
 def size_of(value: Any) -> int:
     """The bytes that a value takes to store or to send."""
     if type(value) is np.ndarray and value.dtype != object:
         return value.nbytes
-    return sum(map(len, _plain_pieces(value) or pieces_of(value)))
-
-
-def _plain_pieces(value: Any) -> list[memoryview] | None:
-    """`pieces_of`, sooner, unless cloudpickle might send some code by value."""
-    buffers: list[pickle.PickleBuffer] = []
-    try:
-        head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    except Exception:
-        return None
-    if any(home.encode() in head for home in ("__main__", *cloudpickle.list_registry_pickle_by_value())):
-        return None
-    return [memoryview(head), *(buffer.raw() for buffer in buffers)]
+    return sum(map(len, pieces_of(value)))
 
 
 def detached(value: Any) -> Any:
