@@ -38,6 +38,12 @@ class Picked(NamedTuple):
         return Picked(self.most, keys[places], stacked([self.rows, other.rows])[places], weights[places])
 
 
+def arrivals(part: Part, odds: Dense, seed: int, stream: int = 0) -> Dense:
+    """Keys for a draw by `odds`: each row arrives after an exponential time, at that rate."""
+    with np.errstate(all="ignore"):
+        return -np.log(row_draws(part, seed, stream)) / odds
+
+
 def stacked(blocks: list[Any]) -> Any:
     if any(map(is_sparse, blocks)):
         return vstack([csr_array(block) for block in blocks], format="csr")
@@ -57,8 +63,7 @@ def _drawn(most: int, seed: int, label: Any, part: Part) -> tuple[Picked, Picked
     if not len(part):
         return None
     odds = weights_of(part) if label is None else weights_of(part) * (part.y == label)
-    with np.errstate(all="ignore"):
-        keys = -np.log(row_draws(part, seed)) / odds
+    keys = arrivals(part, odds, seed)
     return Picked.of(part, keys, most), Picked.of(part.replace(X=positions_of(part)), keys, most)
 
 

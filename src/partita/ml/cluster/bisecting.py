@@ -13,8 +13,8 @@ from partita.dataset.lockstep import together
 from partita.dataset.rows import Dataset, Part
 from partita.ml.cluster.at_hand import OnePart
 from partita.ml.cluster.centres import Centres, labelled
-from partita.ml.cluster.kmeans import SEEDINGS
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, tally
+from partita.ml.cluster.seeding import SEEDINGS, first_least
 from partita.ml.coalescing import coalesced
 from partita.ml.constraints import COUNT
 from partita.ml.curves import record
@@ -53,8 +53,7 @@ class _Splitter(NamedTuple):
         for split, seeds in enumerate(self.seeds):
             place = self._next(leaves)
             runs = together([partial(self._halved, leaves[place], seed) for seed in seeds])
-            inertias = np.array([seen.inertias.sum() for _, seen in runs])
-            found, seen = runs[np.argmax(inertias <= inertias.min() * (1 + 1e-9))]
+            found, seen = runs[first_least([seen.inertias.sum() for _, seen in runs])]
             sides: list[Any] = [leaves[place].rows.filter(partial(_is_on, found.centres, n)) for n in (0, 1)]
             if split < splits - 1 and isinstance(root.rows, Dataset):
                 sides = together([side.cache for side in sides])
@@ -69,8 +68,7 @@ class _Splitter(NamedTuple):
         """One whose rows are all the same is split only when no other is left."""
         weights, inertias = np.array([(leaf.weight, leaf.inertia) for leaf in leaves]).T
         scores = inertias if self.strategy == "biggest_inertia" else weights * (inertias > 0)
-        scores = scores if scores.any() else weights
-        return int(np.argmax(scores >= scores.max() * (1 - 1e-9)))
+        return first_least(-(scores if scores.any() else weights))
 
     def _halved(self, leaf: _Leaf, seed: int) -> tuple[Clustering, Tally]:
         variance = leaf.inertia / (leaf.weight * len(leaf.centre))

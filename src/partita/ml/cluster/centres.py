@@ -21,6 +21,7 @@ from partita.ml.constraints import COUNT, FLAG, NOT_NEGATIVE
 from partita.ml.distances import all_distances, check_finite, nearest_row
 from partita.ml.facts import Facts, FirstPass, examine, weights_of
 from partita.ml.inputs import as_dataset
+from partita.ml.minimising import warn_unconverged
 from partita.ml.moments import Moments, moments_of
 
 Assign = Callable[[Any], tuple[Any, Dense]]  # rows -> their labels, and squared distances from their centres
@@ -81,8 +82,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transformer):
     def _warn_of(self, converged: bool, weights: Dense) -> None:
         name = type(self).__name__
         if not converged:
-            message = f"{name} has not converged in max_iter={self.max_iter} steps; raise it, or raise tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn_unconverged(self, f"raise max_iter={self.max_iter}, or tol")
         if (found := np.count_nonzero(weights)) < len(weights):
             message = (
                 f"{name} found {found} distinct clusters of n_clusters={len(weights)}; do rows of X repeat?"

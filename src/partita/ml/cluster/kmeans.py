@@ -16,14 +16,12 @@ from partita.dataset.rows import Dataset
 from partita.dataset.rows.columns import DataError
 from partita.ml.cluster.centres import Centres, labelled, to_nearest
 from partita.ml.cluster.lloyd import Clustering, Tally, lloyd, lloyd_alone, tally
-from partita.ml.cluster.seeding import clustered_here, random_rows, spread_rows
+from partita.ml.cluster.seeding import SEEDINGS, clustered_here, first_least
 from partita.ml.coalescing import for_partials
 from partita.ml.constraints import COUNT
 from partita.ml.curves import record
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts
-
-SEEDINGS = {"k-means++": spread_rows, "k-means||": spread_rows, "random": random_rows}
 
 
 class KMeans(Centres):
@@ -74,11 +72,10 @@ class KMeans(Centres):
         joined = data if self.algorithm == "local" else for_partials(data, self.n_clusters * facts.width)
         seeds = np.random.default_rng(seed_of(self.random_state)).integers(2**31, size=self._starts())
         runs = together([partial(self._run, data, joined, facts, int(seed)) for seed in seeds])
-        inertias = np.array([run[3].sum() for run in runs])
-        best = runs[np.argmax(inertias <= inertias.min() * (1 + 1e-9))]  # rounding must not pick among equals
-        found, self.labels_, self.cluster_weights_, _ = best
+        best = first_least([inertias.sum() for *_, inertias in runs])
+        found, self.labels_, self.cluster_weights_, inertias = runs[best]
         self.cluster_centers_ = found.centres.copy(order="K")
-        self.inertia_, self.n_iter_ = float(best[3].sum()), found.steps
+        self.inertia_, self.n_iter_ = float(inertias.sum()), found.steps
         record("inertia", [*found.inertias, self.inertia_])
         self._warn_of(found.converged, self.cluster_weights_)
 

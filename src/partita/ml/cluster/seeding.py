@@ -14,9 +14,8 @@ from partita.dataset.rows import Dataset, Part
 from partita.ml.cluster.at_hand import OnePart
 from partita.ml.cluster.lloyd import lloyd
 from partita.ml.distances import all_distances, nearest_row
-from partita.ml.draws import row_draws
 from partita.ml.facts import weights_of
-from partita.ml.samples import Picked, stacked
+from partita.ml.samples import Picked, arrivals, stacked
 
 _ROUNDS = 3
 _LEAST_A_ROUND = 16
@@ -51,8 +50,17 @@ def spread_rows(data: Dataset | OnePart, count: int, seed: int) -> Dense:
     return clustered_here(stacked(rounds), weights, count, seed, _DRIVER_STEPS, tries)
 
 
+SEEDINGS = {"k-means++": spread_rows, "k-means||": spread_rows, "random": random_rows}
+
+
 def _spread_alone(count: int, seed: int, part: Part) -> Dense:
     return spread_rows(OnePart(part), count, seed)
+
+
+def first_least(costs: Any) -> int:
+    """The place of the least. Rounding, and so the partitions, must not decide between equals."""
+    least = np.min(costs)
+    return int(np.argmax(costs <= least + 1e-9 * np.abs(least)))
 
 
 def clustered_here(
@@ -79,8 +87,7 @@ def _greedy_seeds(X: Any, weights: Dense, count: int, rng: np.random.Generator) 
         odds = np.cumsum(weights * squares if chosen else weights)
         places = np.searchsorted(odds[:-1], rng.random(draws if chosen else 1) * odds[-1], side="right")
         table = np.minimum(all_distances(X, X[places]), squares[:, None])
-        costs = weights @ table
-        best = np.argmax(costs <= costs.min() * (1 + 1e-9))  # so that rounding does not decide between equals
+        best = first_least(weights @ table)
         chosen.append(int(places[best]))
         squares = table[:, best]
     return _as_centres(X[chosen]), float(weights @ squares)
@@ -92,11 +99,7 @@ def _as_centres(rows: Any) -> Dense:
 
 
 def _drawn(count: int, seed: int, stream: int, squares: Dense | float, part: Part) -> Picked:
-    """A race: each row arrives after an exponential time, at a rate that is its odds."""
-    odds = weights_of(part) * squares
-    with np.errstate(all="ignore"):
-        keys = -np.log(row_draws(part, seed, stream)) / odds
-    return Picked.of(part, keys, count)
+    return Picked.of(part, arrivals(part, weights_of(part) * squares, seed, stream), count)
 
 
 def _closer(part: Part, candidates: Any, first: int, old: Any) -> tuple[Any, Dense]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from functools import partial
 from itertools import cycle
 from numbers import Integral
@@ -11,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.base import DensityMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import StrOptions
 
@@ -28,6 +26,7 @@ from partita.ml.densities import count_and_mean
 from partita.ml.draws import seed_of
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes
+from partita.ml.minimising import warn_unconverged
 from partita.ml.mixture.gaussians import Expected, Gaussians, expected, gaussians_of, has_matrices, roots_of
 from partita.ml.mixture.starting import STARTS, Parameters, checked_start, first_parameters
 
@@ -193,8 +192,7 @@ class GaussianMixture(DensityMixin, Unweighted):
         self.lower_bounds_, self.n_iter_, self.converged_ = run.bounds, len(run.bounds), run.converged
         record("mean log likelihood", run.bounds)
         if self.max_iter and not run.converged:
-            message = f"GaussianMixture has not converged in max_iter={self.max_iter} steps; raise it, or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn_unconverged(self, f"raise max_iter={self.max_iter}, or tol")
 
     def _gaussians(self) -> Gaussians:
         self._check_fitted()
