@@ -314,3 +314,11 @@ def test_help_is_short_and_has_examples(command, partita):
     assert (run.status, f"examples:\n  partita {command} " in run.out) == (0, True)
     assert len(run.out.splitlines()) < 45
     assert partita(f"help {command}") == run
+
+
+def test_important_words_are_named_by_their_column(files, partita):
+    partita("train past.csv -l left --ignore price -m tree --holdout 0 -o m.partita")
+    important = json.loads(partita("describe m.partita --json").out)["important"]
+    assert any(name.startswith("note: ") for name in important)
+    assert "bill" in important
+    assert "train with --ignore" in partita("export m.partita -o m.onnx").err

@@ -41,7 +41,11 @@ def test_ids_do_not_reach_the_driver():
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", None]
+    "form",
+    [
+        *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p"),
+        *("%d-%b-%Y %H:%M", "%B %d, %Y %I:%M %p", None),
+    ],
 )
 def test_dates_give_the_calendar_of_pandas(form):
     times = pd.Series(pd.date_range("1968-02-27 00:30", periods=40, freq="1001h"))

@@ -22,6 +22,7 @@ _TIME = (
     r"(?:[ T](?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
     r" ?(?P<half>[AaPp][Mm])?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?"
 )
+_MONTHS = "January February March April May June July August September October November December"
 _PARTS = {"year": r"(?P<year>\d{4})", "month": r"(?P<month>\d\d?)", "day": r"(?P<day>\d\d?)"}
 
 
@@ -57,8 +58,20 @@ def _booleans(text: Any) -> Dense:
     return places.cast(pa.float64()).to_numpy(zero_copy_only=False) % 2
 
 
+def _with_numbered_months(text: Any) -> Any:
+    """5 March 2024, 05-Mar-2024 and Mar 5, 2024 become 2024-3-5. `calendar` would follow the locale."""
+    if not pc.any(pc.match_substring_regex(text, r"^(\d\d?[- ]\pL{3}|\pL{3,9}\.? \d)")).as_py():
+        return text
+    text = pc.replace_substring_regex(text, r"^(\pL+\.?) (\d\d?),? (\d{4})", r"\2 \1 \3")
+    for number, name in enumerate(_MONTHS.split(), start=1):
+        date = rf"(?i)^(\d\d?)[- ](?:{name}|{name[:3]}\.?|{name[:4]}\.?)[- ](\d{{4}})"
+        text = pc.replace_substring_regex(text, date, rf"\2-{number}-\1")
+    return text
+
+
 def _days(order: str, text: Any) -> Dense:
     """A time is that of its own clock: the zone is left out."""
+    text = _with_numbered_months(text) if order == ISO else text
     found = pc.extract_regex(
         text, "^" + "[-/.]".join(_PARTS[part] for part in order.split("-")) + _TIME + "$"
     )
