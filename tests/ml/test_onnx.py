@@ -244,7 +244,7 @@ def test_trees_with_known_unknown_and_missing_categories(model):
 @each(
     ml.OneHotEncoder(),
     ml.OneHotEncoder(drop="if_binary", min_frequency=15, handle_unknown="infrequent_if_exist"),
-    ml.OneHotEncoder(drop="first", max_categories=3, sparse_output=False),
+    ml.OneHotEncoder(drop="first", max_categories=3, sparse_output=False, handle_unknown="ignore"),
     ml.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
     ml.OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2, max_categories=9

@@ -134,6 +134,12 @@ def test_categories(name, params):
     assert_like_scikit_learn(name, params, PEOPLE, unseen)
 
 
+def test_an_unseen_category_is_zeros_where_none_was_dropped():
+    encoder = ml.OneHotEncoder(drop="if_binary", sparse_output=False)
+    encoder.fit({"town": ["Ely", "Rye", "Wye"], "owns": ["no", "yes", "no"]})
+    assert encoder.transform({"town": ["Lima"], "owns": ["yes"]}).tolist() == [[0, 0, 0, 1]]
+
+
 def test_rare_ordinal_categories_share_the_last_code():
     ours, theirs = (home.OrdinalEncoder(max_categories=3) for home in (ml, sklearn.preprocessing))
     assert_same(codes := ours.fit_transform(PEOPLE), theirs.fit_transform(PEOPLE))
@@ -231,6 +237,7 @@ def test_set_output_gives_frames_but_never_collects_a_dataset():
         (ml.OrdinalEncoder(), {"c": ["a"]}, {"c": ["a", "b"]}, "category 'b' in column 'c', row 1"),
         (ml.OneHotEncoder(), {"zip": ["007"]}, {"zip": [7]}, "'zip' holds int64, but its categories"),
         (ml.OneHotEncoder(drop=["z"]), {"c": ["a"]}, None, "'z', which is not a category of column 'c'"),
+        (ml.OneHotEncoder(drop="first"), {"c": ["a", "b"]}, {"c": ["z"]}, "unknown category 'z'"),
         (ml.OrdinalEncoder(dtype=np.int8), np.arange(200)[:, None], None, "too many categories"),
     ],
 )

@@ -153,7 +153,7 @@ def _encoded(graph: Graph, encoder: Any, place: int, column: Column, codes: Any)
         graph.refuse(f"has dates or durations as the categories of {column.name!r}; fit on them as text")
     gap = len(categories) - encoder._has_gap(place)
     places = places_among(graph, column, categories[:gap], gap, len(categories))
-    if encoder.handle_unknown == "error":
+    if encoder._refuses_unknown(place):
         unknown = graph.op("Equal", places, len(categories))
         places = graph.failing_if(unknown, f"unknown category in column {column.name!r}", places)
     return graph.op("Gather", codes[:, None], places)

@@ -99,6 +99,9 @@ class Encoder(Unweighted, Transformer):
         last = self.categories_[column][-1]
         return bool(last != last)
 
+    def _refuses_unknown(self, column: int) -> bool:
+        return self.handle_unknown == "error"
+
     def _least_tile_rows(self) -> int:
         return 4 * max(map(len, self.categories_))  # each call hashes them
 
@@ -108,7 +111,7 @@ class Encoder(Unweighted, Transformer):
         for place, (column, name) in enumerate(zip(plain_columns(part), part.columns, strict=True)):
             known = self.categories_[place]
             located.append(_places(column, arrow_column(known, name), name))
-            if self.handle_unknown == "error" and (unknown := located[-1] == len(known)).any():
+            if self._refuses_unknown(place) and (unknown := located[-1] == len(known)).any():
                 where = place_text(part, part._records.features, row := unknown.argmax(), place)
                 raise DataError(f"unknown category {column[row].as_py()!r} {where}; see handle_unknown")
         return located

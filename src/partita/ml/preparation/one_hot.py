@@ -20,13 +20,14 @@ from partita.ml.preparation.names import input_names
 class OneHotEncoder(Encoder):
     """A column for each category. One pass; a partial is the distinct values and their counts.
 
-    Unlike scikit-learn's, it encodes an unseen category as zeros by default.
+    Unlike scikit-learn's, it encodes an unseen category as zeros by default. That is an error only in a
+    column with a dropped category, which zeros stand for.
     """
 
     _gap_may_be_rare = True
     _parameter_constraints: ClassVar = Encoder._parameter_constraints | {
         "drop": [StrOptions({"first", "if_binary"}), "array-like", None],
-        "handle_unknown": [StrOptions({"error", "ignore", "infrequent_if_exist", "warn"})],
+        "handle_unknown": [StrOptions({"auto", "error", "ignore", "infrequent_if_exist", "warn"})],
         "sparse_output": ["boolean"],
         "feature_name_combiner": [StrOptions({"concat"}), callable],
     }
@@ -38,7 +39,7 @@ class OneHotEncoder(Encoder):
         drop: Any = None,
         sparse_output: bool = True,
         dtype: Any = np.float64,
-        handle_unknown: str = "ignore",
+        handle_unknown: str = "auto",
         min_frequency: float | None = None,
         max_categories: int | None = None,
         feature_name_combiner: Any = "concat",
@@ -99,6 +100,11 @@ class OneHotEncoder(Encoder):
         if dropped is not None:
             slots = np.where(slots == codes[dropped], -1, slots - (slots > codes[dropped]))
         return slots
+
+    def _refuses_unknown(self, column: int) -> bool:
+        if self.handle_unknown == "auto":
+            return self.drop_idx_ is not None and self.drop_idx_[column] is not None
+        return super()._refuses_unknown(column)
 
     def _starts(self) -> list[int]:
         return np.cumsum([0, *(max(slots.max(), -1) + 1 for slots in self._slots)]).tolist()
