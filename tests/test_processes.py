@@ -2,12 +2,14 @@
 
 import gc
 import os
+import runpy
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -130,6 +132,29 @@ def test_kernels_are_kept_privately_and_damage_is_mended(folder, monkeypatch):
         assert (is_loaded(), is_loaded()) == (False, True)
     monkeypatch.setitem(globals(), "STEP", 2)
     assert not is_loaded()
+
+
+def test_a_change_in_a_callee_or_in_a_tuples_fields_is_compiled(folder, tmp_path):
+    callee, caller = tmp_path / "callee.py", tmp_path / "caller.py"
+    caller.write_text("def outer(pair): return inner(pair.a)")
+    for factor, fields, expected in ((2, "a b", 2), (3, "a b", 3), (3, "b a", 30)):
+        callee.write_text(f"def inner(x): return {factor} * x")
+        kernel_cache._source_digest.cache_clear()  # as in a new process
+        inner = kernel(runpy.run_path(callee)["inner"])
+        outer = kernel(runpy.run_path(caller, {"inner": inner})["outer"])
+        assert outer(namedtuple("Pair", fields)(1, 10)) == expected
+    assert len(list(folder.glob("*outer*"))) == 3
+
+
+def test_kernels_that_were_long_unused_are_removed(folder):
+    is_loaded()
+    (used,) = folder.iterdir()
+    (unused := folder / "of-an-old-version").touch()
+    for file in (used, unused):
+        os.utime(file, (0, 0))
+    assert is_loaded()
+    kernel(stepped)(1.5)
+    assert used.exists() and not unused.exists()
 
 
 def test_what_another_user_could_have_written_is_not_read(folder, monkeypatch):

@@ -12,6 +12,7 @@ import pickle
 import stat
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -25,6 +26,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 
 _DIGEST_BYTES = 32
+_UNUSED_SECONDS = 30 * 24 * 3600
 _CONSTANTS = (int, float, str, tuple, np.generic, np.ndarray, np.dtype)
 
 
@@ -43,18 +45,24 @@ class KernelCache(caching.NullCache):
             with open(path, "rb") as file:
                 digest, packed = file.read(_DIGEST_BYTES), file.read()
                 if _is_private(os.fstat(file.fileno())) and digest == _digest(path, packed):
+                    with suppress(OSError):
+                        os.utime(path)
                     return compiler.CompileResult._rebuild(target_context, *pickle.loads(packed))
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:  # addresses that hold only in this process
             with suppress(Exception):  # such as a full disk
-                _write(self._path(sig, cres.codegen), serialize.dumps(cres._reduce()))
+                path = self._path(sig, cres.codegen)
+                _prune(path.parent)
+                _write(path, serialize.dumps(cres._reduce()))
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         tools = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
         settings = self._options, numba.config.BOUNDSCHECK, codegen.magic_tuple()
-        key = repr((tools, settings, str(signature), sorted(_ingredients(self._loop, set()))))
+        # A named tuple's type prints without its fields, whose order the code depends on.
+        types = str(signature) + "".join(str(getattr(kind, "fields", "")) for kind in signature)
+        key = repr((tools, settings, types, sorted(_ingredients(self._loop, set()))))
         name = f"{self._loop.__module__}.{self._loop.__name__}"
         return private_folder() / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
@@ -96,6 +104,14 @@ def _write(path: Path, packed: bytes) -> None:
         os.replace(unfinished, path)
     finally:
         Path(unfinished).unlink(missing_ok=True)
+
+
+def _prune(folder: Path) -> None:
+    """By last use, since other versions and processors may share the folder."""
+    for entry in list(os.scandir(folder)):
+        with suppress(OSError):
+            if entry.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                os.unlink(entry)
 
 
 def _ingredients(function: Any, seen: set[Any]) -> Iterator[str]:
