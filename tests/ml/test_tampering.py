@@ -76,6 +76,15 @@ def test_what_would_never_finish_or_skip_the_checks(model, message, path):
         ml.load(path)
 
 
+@pytest.mark.parametrize("coef", [np.ones(4), None, "x"], ids=repr)
+def test_attributes_that_do_not_fit_together_are_refused(coef, path):
+    model = ml.make_pipeline(ml.StandardScaler(), ml.Ridge()).fit(np.eye(3), [1, 2, 3])
+    model[-1].coef_ = coef
+    ml.save(model, path)
+    with pytest.raises(PartitaError, match="damaged"):
+        ml.load(path)
+
+
 def test_n_grams_end_with_the_longest_document():
     documents = ["one two three"] * 200
     counts = [ml.HashingVectorizer(ngram_range=(2, most)).transform(documents) for most in (3, 2**31)]

@@ -18,6 +18,7 @@ from partita.ml.inputs import Takes
 from partita.ml.saving.encoding import CHUNK_BYTES, MOST_DEPTH
 from partita.ml.saving.kinds import KIND_OF_TAG
 from partita.ml.saving.registry import Registry, is_record
+from partita.ml.saving.rehearsal import rehearse
 
 # Pipelines that each hold the one before twice are small in a file, and would never finish predicting.
 _MOST_VALUES_A_BYTE = 200
@@ -32,6 +33,7 @@ class Decoder:
         self._finished: list[tuple[Any, int]] = []  # each object, and the values inside it
         self._values, self._most_values = 0, _MOST_VALUES_A_BYTE * json_bytes
         self._unpaid, self._most_unpaid = 0, _FREE_ITEMS + cell_bytes + json_bytes
+        self._bytes, self._estimators = cell_bytes + json_bytes, 0
 
     def decode(self, node: Any, depth: int = 0) -> Any:
         self._values += 1
@@ -99,6 +101,7 @@ class Decoder:
     def _same(self, number: int) -> Any:
         value, inside = self._finished[number]
         self._values += inside
+        self._estimators += hasattr(value, "fit")
         self._check_expansion()
         return value
 
@@ -109,7 +112,7 @@ class Decoder:
             )
 
     def _object(self, name: str, nodes: dict[str, Any], depth: int) -> Any:
-        kind, before = self._registry.find(name), self._values
+        kind, before, estimators = self._registry.find(name), self._values, self._estimators
         value = object.__new__(kind)
         state = self._named(nodes, depth)
         self._check_expansion()
@@ -123,7 +126,16 @@ class Decoder:
         if hasattr(kind, "_distrust"):  # it holds scripts
             value._distrust()
         self._finished.append((value, self._values - before))
-        return _checked(value)
+        _checked(value)
+        # One with members has had them rehearsed, and they may hold scripts or the user's own code.
+        if isinstance(value, Estimator) and self._estimators == estimators and _is_built_in(kind):
+            rehearse(value, self._bytes)
+        self._estimators += hasattr(kind, "fit")
+        return value
+
+
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("partita.ml.")
 
 
 def _is_code(member: Any) -> bool:
