@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 from partita.kernels.ir import DOUBLE, Function, Int, Vector
+from partita.kernels.lanes import transposed
 
 PANEL = 32  # queries, one to a lane
 WIDEST_VECTOR = 8
@@ -85,19 +86,6 @@ class Transposed(NamedTuple):
                 mask = fn.first_lanes(width - column)
                 for row in rows:
                     fn.prefetch_ahead(row + column * DOUBLE)
-                lines = _transposed(fn, [fn.load(row + column * DOUBLE, mask) for row in rows])
+                lines = transposed([fn.load(row + column * DOUBLE, mask) for row in rows])
                 for j, line in enumerate(lines):
                     fn.store(panel + ((column + j) * PANEL + band) * DOUBLE, line)
-
-
-def _transposed(fn: Function, square: list[Vector]) -> list[Vector]:
-    span = 1
-    while span < fn.lanes:
-        low = [lane - span + fn.lanes if lane & span else lane for lane in range(fn.lanes)]
-        high = [lane + span for lane in low]
-        square = [
-            square[i - span].shuffle(own, high) if i & span else own.shuffle(square[i + span], low)
-            for i, own in enumerate(square)
-        ]
-        span *= 2
-    return square

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from partita.kernels.ir import DOUBLE, Function, Int, Vector
+from partita.kernels.lanes import transposed
 
 BLOCK_HEIGHT = 4
 _TERMS_AT_ONCE = 256  # what a block reads for so many stays in cache for the next block
@@ -22,18 +23,6 @@ def block_width(registers: int) -> int:
 
 def _entry(fn: Function, table: Int, index: Int) -> Int:
     return fn.load_int(table + index * DOUBLE)
-
-
-def _transposed(vectors: list[Vector]) -> list[Vector]:
-    vectors, lanes, span = list(vectors), len(vectors), 1
-    while span < lanes:
-        low = [lane - span + lanes if lane & span else lane for lane in range(lanes)]
-        high = [lane + span for lane in low]
-        for first in (index for index in range(lanes) if not index & span):
-            a, b = vectors[first], vectors[first + span]
-            vectors[first], vectors[first + span] = a.shuffle(b, low), a.shuffle(b, high)
-        span *= 2
-    return vectors
 
 
 def _sum_of_lanes(fn: Function, vector: Vector) -> Vector:
@@ -65,14 +54,14 @@ class Interleave(NamedTuple):
                 cells = [row + col * DOUBLE for row in rows]
                 places = [buffer + _entry(fn, table, col + lane) for lane in range(fn.lanes)]
                 if self.back:
-                    values = _transposed([fn.load(place) for place in places])
+                    values = transposed([fn.load(place) for place in places])
                     for place in places:
                         fn.store(place, fn.vector(0.0))
                     # Lanes with no row are aimed at the last one, whose own lane must come after them.
                     for cell, value in reversed(list(zip(cells, values, strict=True))):
                         fn.store(cell, value, mask)
                 else:
-                    values = _transposed([fn.load(cell, mask) for cell in cells])
+                    values = transposed([fn.load(cell, mask) for cell in cells])
                     for place, value in zip(places, values, strict=True):
                         fn.store(place, present.select(value, 0.0))
 

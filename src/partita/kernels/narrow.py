@@ -12,6 +12,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from partita.kernels.ir import DOUBLE, Function, Int, Vector
+from partita.kernels.lanes import transposed
 
 Columns = list[Vector]
 Combine = Callable[..., Vector]
@@ -129,7 +130,7 @@ class _Rows:
         lines, columns = self._lines(address, width), []
         for left in range(0, width, lanes):
             square = [fn.load(line + left * DOUBLE, fn.first_lanes(width - left)) for line in lines]
-            columns += _transposed(square)[: width - left]
+            columns += transposed(square)[: width - left]
         return columns
 
     def store(self, address: Int, columns: Columns) -> None:
@@ -141,7 +142,7 @@ class _Rows:
             return
         lines = self._lines(address, width)
         for left in range(0, width, lanes):
-            square = _transposed((columns[left : left + lanes] + [columns[left]] * lanes)[:lanes])
+            square = transposed((columns[left : left + lanes] + [columns[left]] * lanes)[:lanes])
             for line, cells in reversed(
                 list(zip(lines, square, strict=True))
             ):  # a real row overwrites stand-ins
@@ -167,18 +168,3 @@ def _picked(vectors: list[Vector], places: list[int]) -> Vector:
         result = result.shuffle(vectors[other], choice)
         where = list(range(lanes))
     return result if where == list(range(lanes)) else result.shuffle(result, where)
-
-
-def _transposed(square: list[Vector]) -> list[Vector]:
-    lanes, span = len(square), 1
-    while span < lanes:
-        low = [lane - span + lanes if lane & span else lane for lane in range(lanes)]
-        high = [lane + span for lane in low]
-        square = [
-            square[i - span].shuffle(square[i], high)
-            if i & span
-            else square[i].shuffle(square[i + span], low)
-            for i in range(lanes)
-        ]
-        span *= 2
-    return square
