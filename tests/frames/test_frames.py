@@ -84,7 +84,7 @@ def test_builtin(run, cells, script, expected):
         ('G = frame(1.5, 1, 1, "INT32")', 'INT32 cannot hold "1.5"'),
         ('G = frame(1, 1, 1, "TEXT")', "not a column type"),
         ("G = applySchema(F, F[, 1])", "one row of 4 types"),
-        ('G = removeEmpty(target=F, margin="rows", select=seq(1, 3))', "vector of 2"),
+        ('G = removeEmpty(target=F, margin="rows", select=seq(1, 3))', "of 2 values, not 3 x 1"),
     ],
 )
 def test_refusal(run, script, message):

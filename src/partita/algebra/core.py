@@ -171,7 +171,7 @@ class Algebra:
         """The pending result. With a `pattern`, it is sparse and has no cells but that matrix's."""
         node = self.graph.apply(op, inputs, parameters)
         if node.value is None:
-            generators.check_shape(*node.shape)
+            generators.check_extents(*node.shape)
             node.pattern = node.pattern or pattern
             node.position = node.position or self.locate()
             # A small result that feeds large work ends a round: each step of a loop then has the same plan.

@@ -22,7 +22,7 @@ MOST_POISSON_RATE = 1e9
 DISTRIBUTIONS = ("uniform", "normal", "poisson")
 
 
-def check_shape(rows: int, cols: int) -> None:
+def check_extents(rows: int, cols: int) -> None:
     if min(rows, cols) < 0:
         raise PartitaError(f"a matrix cannot have the shape {shape_text((rows, cols))}")
     check_cells((rows, cols))
@@ -31,14 +31,14 @@ def check_shape(rows: int, cols: int) -> None:
 
 
 def _positions(algebra: Algebra, rows: int, cols: int) -> Matrix:
-    check_shape(rows, cols)
+    check_extents(rows, cols)
     return algebra.matrix_result(POSITIONS, (), (rows, cols))
 
 
 def fill(algebra: Algebra, value: Number, rows: int, cols: int) -> Matrix:
     if type(value) in (float, int) and min(rows, cols) > 0 and rows * cols <= algebra.eager_cells:
         return np.full((rows, cols), float(value))  # type: ignore[arg-type]
-    check_shape(rows, cols)
+    check_extents(rows, cols)
     return algebra.matrix_result(FILL, (value,), (rows, cols))
 
 
@@ -66,7 +66,7 @@ def random(
     seed: int | None = None,
 ) -> Matrix:
     """Independent draws, each kept with probability `sparsity`. `low` and `high` bound a uniform one."""
-    check_shape(rows, cols)
+    check_extents(rows, cols)
     if pdf not in DISTRIBUTIONS:
         raise PartitaError(f"pdf must be one of {', '.join(DISTRIBUTIONS)}, not {pdf!r}")
     if not 0 <= sparsity <= 1:

@@ -17,6 +17,11 @@ def double_text(value: float) -> str:
     return f"{'-' * (value < 0)}{digits[0]}.{digits[1:].rstrip('0') or '0'}E{exponent}"
 
 
+def fixed_text(value: float, decimals: int) -> str:
+    """A cell as `toString` shows it."""
+    return f"{value + 0.0:.{decimals}f}" if math.isfinite(value) else double_text(value)
+
+
 def scalar_text(value: bool | int | float | str) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"

@@ -195,6 +195,7 @@ EQUAL = _test("==", np.equal, Vector.equals, operator.eq).offered(
 NOT_EQUAL = _test("!=", np.not_equal, Vector.differs, operator.ne).offered(
     "left right", "Whether the two differ."
 )
+COMPARISONS = (LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, EQUAL, NOT_EQUAL)
 AND = _test(
     "&", np.logical_and, lambda a, b: a.differs(0.0) & b.differs(0.0), lambda a, b: bool(a and b)
 ).offered("left right", "Whether both are non-zero. Both sides are evaluated.")

@@ -13,7 +13,7 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Column, Frame, check_frame, type_of
 from partita.blocks.matrices import shape_text
 from partita.blocks.room import check_string
-from partita.blocks.spelling import double_text, scalar_text
+from partita.blocks.spelling import fixed_text, scalar_text
 from partita.tables.columns import (
     Mask,
     as_doubles,
@@ -95,6 +95,6 @@ def frame_text(frame: Frame, rows: int, cols: int, decimal: int, sep: str, lines
 
 def _printed(column: Column, decimal: int) -> list[str]:
     if column.dtype == np.float64:
-        return [f"{x + 0.0:.{decimal}f}" if math.isfinite(x) else double_text(x) for x in column.tolist()]
+        return [fixed_text(x, decimal) for x in column.tolist()]
     cells = as_text(column) if column.dtype == np.float32 else column
     return ["null" if cell is None else scalar_text(cell) for cell in cells.tolist()]

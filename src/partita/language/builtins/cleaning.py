@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
-from partita.blocks.matrices import Dense, shape_text
+from partita.blocks.matrices import Dense
 from partita.language.builtins.registry import builtin
+from partita.language.builtins.shapes import check_shape
 from partita.tables import schemas
 from partita.tables.reshaping import row_of
 
@@ -37,9 +37,7 @@ def without_misfits(data: Frame, schema: Frame) -> Frame:
 @builtin("dropInvalidLength")
 def without_long_cells(data: Frame, lengths: Dense) -> Frame:
     """The frame with a missing cell for each one longer than its column's limit; -1 is no limit."""
-    if lengths.shape != (1, len(data.columns)):
-        wanted = f"one row of {len(data.columns):,}"
-        raise PartitaError(f"the lengths must be {wanted}, not {shape_text(lengths.shape)}")
+    check_shape(lengths, (1, len(data.columns)), "the lengths of dropInvalidLength")
     return schemas.without_long_cells(data, lengths[0].tolist())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from partita import partitioned
 from partita.algebra import Matrix, Number
-from partita.algebra.generators import check_shape
+from partita.algebra.generators import check_extents
 from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block, Dense, Shape, check_sparse, from_sparse, shape_text
 from partita.blocks.room import MOST_CELLS, check_room
@@ -36,7 +36,7 @@ def from_text(session: Session, data: str, rows: int, cols: int, byrow: bool = T
     cells = [to_double(word) for word in data.split()]
     if len(cells) == 1:
         return session.algebra.fill(cells[0], rows, cols)
-    _check_size(f"{len(cells):,} numbers", len(cells), rows, cols)
+    _check_cell_count(f"{len(cells):,} numbers", len(cells), rows, cols)
     return np.array(cells, np.float64).reshape(rows, cols)
 
 
@@ -47,7 +47,7 @@ def reshaped(session: Session, data: Matrix, rows: int, cols: int, byrow: bool =
         return data
     if data.shape == (1, 1):
         return session.algebra.fill(session.algebra.cell(data), rows, cols)
-    _check_size(f"a {shape_text(data.shape)} matrix", data.shape[0] * data.shape[1], rows, cols)
+    _check_cell_count(f"a {shape_text(data.shape)} matrix", data.shape[0] * data.shape[1], rows, cols)
     return _reshape(session, data, (rows, cols), byrow)
 
 
@@ -59,10 +59,10 @@ def _reshape(data: Block, shape: Shape, by_row: bool) -> Block:
     return result if isinstance(result, np.ndarray) else from_sparse(result.tocsr(copy=True))
 
 
-def _check_size(given: str, cells: int, rows: int, cols: int) -> None:
+def _check_cell_count(given: str, cells: int, rows: int, cols: int) -> None:
     if min(rows, cols) < 0 or cells != rows * cols:
         raise PartitaError(f"cannot make a {shape_text((rows, cols))} matrix from {given}")
-    check_shape(rows, cols)
+    check_extents(rows, cols)
 
 
 @builtin("seq")

@@ -80,7 +80,7 @@ def _call_by_name(
     try:
         overloads = (scope if scope.defines(name) else session.library.main).overloads(name)
     except PartitaError:
-        # SystemDS's own scripts share one namespace, and name each other's helpers.
+        # SystemDS's own scripts share one namespace, and call each other's functions.
         if scope is session.library.main or not (overloads := scope.reachable(name)):
             raise
     values = [*arguments, *named.values()]

@@ -11,8 +11,9 @@ from partita.algebra import Matrix, is_matrix
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame, check_frame
 from partita.blocks.matrices import Dense, shape_text
-from partita.graph import cellwise as ops
+from partita.graph.cellwise import COMPARISONS
 from partita.language.builtins.registry import builtin
+from partita.language.builtins.shapes import corner_shape, removal_axis
 from partita.language.conversions import type_named
 from partita.language.formatting import check_decimals
 from partita.language.values import Scalar, Value, ValueList, describe
@@ -174,17 +175,12 @@ def frame_without_empty(
     target: Frame, margin: str, select: Dense | None = None, empty__return: bool = True
 ) -> Frame:
     """A frame without its empty "rows" or "cols", or with only those where `select` is non-zero."""
-    if margin not in ("rows", "cols"):
-        raise PartitaError(f'margin must be "rows" or "cols", not {describe(margin)}')
-    by_row = margin == "rows"
-    extent = target.shape[not by_row]
+    by_row = removal_axis(target.shape, margin, select) == 0
     if select is None:
         filled = np.array(list(map(cells.filled, target.columns)), bool).reshape(target.shape[::-1])
         kept = np.any(filled, axis=0 if by_row else 1)
-    elif select.shape in ((extent, 1), (1, extent)):
-        kept = select.ravel() != 0
     else:
-        raise PartitaError(f"select must be a vector of {extent:,} cells, not {shape_text(select.shape)}")
+        kept = select.ravel() != 0
     if kept.any() or not empty__return:
         return (reshaping.rows_where if by_row else reshaping.columns_where)(target, kept)
     if by_row:
@@ -207,8 +203,7 @@ def frame_text(
 ) -> str:
     """A frame's size, names and types, then its first rows and columns."""
     check_decimals(decimal)
-    height, width = (limit if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True))
-    return cells.frame_text(target, height, width, decimal, sep, linesep)
+    return cells.frame_text(target, *corner_shape(target.shape, rows, cols), decimal, sep, linesep)
 
 
 def _declare_comparison(name: str, compare: Callable[[Any, Any], Any]) -> None:
@@ -223,6 +218,6 @@ def _declare_comparison(name: str, compare: Callable[[Any, Any], Any]) -> None:
         return cells.compared(scalar_as_frame(left), right, compare)
 
 
-for _op in (ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL, ops.EQUAL, ops.NOT_EQUAL):
+for _op in COMPARISONS:
     assert _op.scalar is not None
     _declare_comparison(_op.name, _op.scalar)

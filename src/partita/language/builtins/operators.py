@@ -7,7 +7,7 @@ from collections.abc import Callable
 from partita.algebra import Matrix, Number
 from partita.blocks.room import check_string
 from partita.blocks.spelling import scalar_text
-from partita.graph import cellwise as ops
+from partita.graph.cellwise import COMPARISONS
 from partita.language.builtins.registry import builtin
 from partita.language.values import Scalar
 
@@ -34,6 +34,6 @@ def _declare_text_comparison(name: str, compare: Callable[[str, str], bool]) -> 
         return compare(scalar_text(left), scalar_text(right))
 
 
-for _op in (ops.LESS, ops.LESS_EQUAL, ops.GREATER, ops.GREATER_EQUAL, ops.EQUAL, ops.NOT_EQUAL):
+for _op in COMPARISONS:
     assert _op.scalar is not None
     _declare_text_comparison(_op.name, _op.scalar)

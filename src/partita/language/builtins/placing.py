@@ -24,6 +24,7 @@ from partita.blocks.errors import PartitaError
 from partita.blocks.matrices import Block
 from partita.dataset.runtime import Runtime
 from partita.engines.threads import Threads
+from partita.language.builtins.registry import takes_session
 from partita.language.conversions import type_named
 from partita.language.values import Value
 
@@ -66,7 +67,7 @@ def _own_parameters(eager: Function) -> dict[str, inspect.Parameter]:
 
 
 def _with_form(names: str, form: Function, eager: Function) -> Function:
-    parameters, wants_session = _own_parameters(eager), "Session" in eager.__annotations__.values()
+    parameters, wants_session = _own_parameters(eager), takes_session(eager)
     gathered_as = {list(parameters).index(name): parameters[name].annotation for name in names.split()}
 
     @wraps(eager)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 from partita.algebra import LazyScalar, Matrix
 from partita.blocks.frames import Frame
 from partita.blocks.room import check_string
-from partita.blocks.spelling import double_text, scalar_text
+from partita.blocks.spelling import fixed_text, scalar_text
 from partita.language.builtins.operators import join
 from partita.language.builtins.registry import builtin
+from partita.language.builtins.shapes import corner_shape
 from partita.language.formatting import check_decimals, format_text
 from partita.language.values import Scalar, ValueList, check_unfolding
 
@@ -51,16 +52,11 @@ def matrix_text(
 ) -> str:
     """A matrix's first rows and columns as text; with `sparse`, a line "row column value" a non-zero."""
     check_decimals(decimal)
-    height, width = (
-        min(n, limit) if limit >= 0 else n for n, limit in zip(target.shape, (rows, cols), strict=True)
-    )
+    height, width = corner_shape(target.shape, rows, cols)
     if not sparse:
         check_string(height * (width * (decimal + 1 + len(sep)) + len(linesep)))
     corner = session.algebra.local(session.algebra.slice(target, 0, height, 0, width))
-
-    def text(cell: float) -> str:
-        return f"{cell + 0.0:.{decimal}f}" if math.isfinite(cell) else double_text(cell)
-
+    text = partial(fixed_text, decimals=decimal)
     if sparse:
         places = zip(*(axis.tolist() for axis in corner.nonzero()), strict=True)
         return "".join(f"{i + 1}{sep}{j + 1}{sep}{text(corner[i, j])}{linesep}" for i, j in places)
@@ -68,7 +64,7 @@ def matrix_text(
 
 
 @builtin("toString")
-def text_of_scalar(target: Scalar, **ignored: Scalar) -> str:
+def scalar_as_text(target: Scalar, **ignored: Scalar) -> str:
     """A scalar as `print` shows it."""
     return scalar_text(target)
 
@@ -81,7 +77,8 @@ def list_text(session: Session, /, target: ValueList, **options: Scalar) -> str:
     lines = []
     for place, (label, item) in enumerate(zip(labels, target.items, strict=True), start=1):
         text = session.call("toString", item, **options).rstrip("\n")
-        lines.append(f"[{label or place}]{' ' if isinstance(item, Scalar) else chr(10)}{text}\n")
+        gap = " " if isinstance(item, Scalar) else "\n"
+        lines.append(f"[{label or place}]{gap}{text}\n")
     return "".join(lines)
 
 

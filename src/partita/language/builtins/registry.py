@@ -59,6 +59,10 @@ class Builtin(Callee):
 BUILTINS: dict[str, list[Builtin]] = {}
 
 
+def takes_session(function: Callable[..., Any]) -> bool:
+    return "Session" in function.__annotations__.values()
+
+
 class FunctionBuiltin(Builtin):
     """Its signature is read on first use, so declaring costs almost nothing at start-up."""
 
@@ -66,7 +70,7 @@ class FunctionBuiltin(Builtin):
         super().__init__(name, function.__doc__ or "", function.__module__.rpartition(".")[2])
         self.function = function
         self._kind = kind
-        self._wants_session = "Session" in function.__annotations__.values()
+        self._wants_session = takes_session(function)
 
     @kept_property
     def signature(self) -> Signature:

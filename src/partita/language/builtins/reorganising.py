@@ -14,7 +14,7 @@ from partita.blocks.matrices import Block, Dense, shape_text, to_dense
 from partita.graph.structure import DIAGONAL
 from partita.language.builtins.placing import on_engine
 from partita.language.builtins.registry import builtin
-from partita.language.builtins.shapes import check_vector, vector
+from partita.language.builtins.shapes import removal_axis, vector
 from partita.language.kinds import SELECTOR
 from partita.language.operation_kinds import rearranged_kind
 from partita.numerics import rearranging
@@ -22,8 +22,6 @@ from partita.numerics.sorting import row_order
 
 if TYPE_CHECKING:
     from partita.language.session import Session
-
-_MARGINS = {"rows": 0, "cols": 1}
 
 
 @builtin("rev")
@@ -86,11 +84,7 @@ def remove_empty(
     session: Session, target: Matrix, margin: str, select: Matrix | None = None, empty__return: bool = True
 ) -> Matrix:
     """The "rows" or "cols" that are not all zero, or that `select` marks. If none is, one of zeros."""
-    if margin not in _MARGINS:
-        raise PartitaError(f'the margin of removeEmpty must be "rows" or "cols", not "{margin}"')
-    axis = _MARGINS[margin]
-    if select is not None:
-        check_vector(select, "the argument 'select' of removeEmpty", target.shape[axis])
+    axis = removal_axis(target.shape, margin, select)
     result = _keep(session, target, select, axis)
     if result.shape[axis] or not empty__return:
         return result

@@ -1,4 +1,4 @@
-"""Checks of shape that builtins share. `subject` names the argument, as in "the groups of aggregate"."""
+"""What builtins share about shapes. `subject` names an argument, as in "the groups of aggregate"."""
 
 from __future__ import annotations
 
@@ -28,3 +28,18 @@ def vector(x: Block, subject: str, length: int | None = None) -> Dense:
     """The values of a column or a row."""
     check_vector(x, subject, length)
     return to_dense(x).ravel()
+
+
+def removal_axis(shape: Shape, margin: str, select: Matrix | None) -> int:
+    """The axis that `removeEmpty` shortens, once its arguments are checked."""
+    if margin not in ("rows", "cols"):
+        raise PartitaError(f'the margin of removeEmpty must be "rows" or "cols", not "{margin}"')
+    axis = int(margin == "cols")
+    if select is not None:
+        check_vector(select, "the argument 'select' of removeEmpty", shape[axis])
+    return axis
+
+
+def corner_shape(shape: Shape, rows: int, cols: int) -> Shape:
+    """The shape of the first `rows` and `cols`. A negative count is all of them."""
+    return (shape[0] if rows < 0 else min(shape[0], rows), shape[1] if cols < 0 else min(shape[1], cols))
