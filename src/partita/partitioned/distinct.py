@@ -14,11 +14,12 @@ from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import PartitionedMatrix, assemble, described
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts
+from partita.dataset.routing import by_target
 from partita.graph.structure import TRANSPOSE
 from partita.numerics import distinct
 from partita.numerics.sorting import ordered_words, row_order
 from partita.partitioned import sorting
-from partita.partitioned.rows import aligned, by_target, mapped
+from partita.partitioned.rows import aligned, mapped
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -52,7 +53,7 @@ def _route(pairs: Callable[..., Any], count: int, site: Site, block: Block) -> I
         labels, values, salt = pairs(site.argument, block)
         words = (ordered_words(values) + salt).view(np.uint64)
         hashes = (words ^ words >> np.uint64(32)) * _MIXER >> np.uint64(32)
-        for target, places in by_target(hashes.astype(np.int64) % count, tuple(range(count + 1))):
+        for target, places in by_target(hashes.astype(np.int64) % count):
             yield target, np.column_stack([labels[places], values[places]])
 
 

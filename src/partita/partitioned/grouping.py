@@ -17,7 +17,7 @@ from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import Bounds, PartitionedMatrix, assemble, described, even_bounds, stacked
 from partita.dataset.orders import Made, Site
 from partita.numerics import grouping
-from partita.partitioned.rows import aligned, by_target, reduced
+from partita.partitioned.rows import aligned, by_partition, reduced
 
 
 def table(algebra: Algebra, operands: Sequence[Any], rows: int | None, cols: int | None) -> PartitionedMatrix:
@@ -61,7 +61,7 @@ def _route_counts(
     a, b, weights = _cells(numbers, blocks)
     inside = (a < bounds[-1] + 1) & (b < cols + 1)
     i, j, weights = a[inside].astype(np.int64) - 1, b[inside].astype(np.int64) - 1, weights[inside]
-    for target, places in by_target(i, bounds):
+    for target, places in by_partition(i, bounds):
         shape, down = (bounds[target + 1] - bounds[target], cols), i[places] - bounds[target]
         if (cells := shape[0] * cols) <= 3 * len(places):  # counted, they are smaller than listed
             yield target, np.bincount(down * cols + j[places], weights[places], cells).reshape(shape)
@@ -171,7 +171,7 @@ def _by_shuffling(
 
 def _route_members(bounds: Bounds, site: Site, block: Block, *columns: Dense) -> Iterator[tuple[int, Any]]:
     (inside,) = (columns[0][:, 0] < bounds[-1] + 1).nonzero()
-    for target, places in by_target(columns[0][inside, 0] - 1, bounds):
+    for target, places in by_partition(columns[0][inside, 0] - 1, bounds):
         rows = inside[places]
         labels, *weights = (column[rows, 0] for column in columns)
         yield target, (block[rows], labels - bounds[target], *weights)

@@ -17,7 +17,7 @@ from partita.dataset.exchange import Source, exchange
 from partita.dataset.matrix import Bounds, PartitionedMatrix, assemble, described, even_bounds, stack_rows
 from partita.dataset.orders import Made, Site
 from partita.numerics import rearranging
-from partita.partitioned.rows import aligned, by_target, each, mapped, reduced
+from partita.partitioned.rows import aligned, by_partition, each, mapped, reduced
 
 
 def reverse(algebra: Algebra, x: Matrix) -> PartitionedMatrix:
@@ -123,7 +123,7 @@ def _route_cells(
     i, j = (
         np.divmod(i * block.shape[1] + j, cols) if by_row else np.divmod(j * old_rows + i, bounds[-1])[::-1]
     )
-    for target, places in by_target(i, bounds):
+    for target, places in by_partition(i, bounds):
         yield target, ((i[places] - bounds[target]) * cols + j[places], cells[places])
 
 

@@ -13,6 +13,7 @@ from partita.blocks.matrices import Block
 from partita.dataset.matrix import Bounds, PartitionedMatrix, map_blocks
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Merge, run_pass
+from partita.dataset.routing import by_target
 
 
 def aligned(algebra: Algebra, *matrices: Matrix, cells: float = 0) -> list[PartitionedMatrix]:
@@ -46,13 +47,9 @@ def each(
     return mapped(partial(_anywhere, function), [matrix], matrix.is_sparse)
 
 
-def by_target(rows: Any, bounds: Bounds) -> Iterator[tuple[int, Any]]:
+def by_partition(rows: Any, bounds: Bounds) -> Iterator[tuple[int, Any]]:
     """Each partition that holds some of these rows, with their places among them, in order."""
-    targets = (np.searchsorted(bounds, rows, "right") - 1).astype(np.min_scalar_type(len(bounds)))
-    places, counts = targets.argsort(kind="stable"), np.bincount(targets)
-    stops = counts.cumsum()
-    for target in np.flatnonzero(counts).tolist():
-        yield target, places[stops[target] - counts[target] : stops[target]]
+    return by_target(np.searchsorted(bounds, rows, "right") - 1)
 
 
 def _anywhere(function: Callable[[Block], Block], first: int, block: Block) -> Block:

@@ -196,7 +196,7 @@ class TableColumns(Columns):
 
         by_column = np.empty(self.shape, order="F")
         for place, column in enumerate(map(decoded, self.data.columns)):
-            if not (_is_number(column.type) or pa.types.is_decimal(column.type) or column.type == pa.null()):
+            if not (is_number(column.type) or pa.types.is_decimal(column.type) or column.type == pa.null()):
                 is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
                 raise DataError(
                     f"column {self.name(place)!r} holds {'text' if is_text else column.type}, not numbers; "
@@ -217,7 +217,7 @@ class TableColumns(Columns):
         return self._with(self.data.combine_chunks())
 
     def packed(self) -> Columns:
-        if self.flat or not all(map(_is_number, self.data.schema.types)):
+        if self.flat or not all(map(is_number, self.data.schema.types)):
             return self.settled()
         cells = self.numbers()
         whole = [place for place, kind in enumerate(self.data.schema.types) if str(kind).endswith("int64")]
@@ -339,7 +339,8 @@ def _objects(array: Any) -> Any:
     return array.astype(object)
 
 
-def _is_number(kind: Any) -> bool:
+def is_number(kind: Any) -> bool:
+    """Of an Arrow type."""
     import pyarrow as pa
 
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)

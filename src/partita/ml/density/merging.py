@@ -21,13 +21,13 @@ from partita.blocks.matrices import is_sparse
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts
+from partita.dataset.routing import by_target
 from partita.dataset.rows import Dataset, Part
 from partita.dataset.rows.records import Records
 from partita.ml.density.regions import Regions
 from partita.ml.density.scan import Scan
 from partita.ml.density.tree import NONE, Tree
 from partita.ml.neighbors.metric import Metric
-from partita.ml.routing import by_target
 from partita.ml.samples import stacked
 
 _WIDEST_TREE = 12

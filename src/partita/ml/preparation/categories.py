@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from partita.dataset.rows import Dataset, Part
-from partita.dataset.rows.columns import DataError, arrow_column
+from partita.dataset.rows.columns import DataError, arrow_column, is_number
 from partita.ml.base import Transformer, Unweighted
 from partita.ml.checks import Layout, place_text
 from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes
 from partita.ml.preparation.names import input_names
-from partita.ml.preparation.tables import is_number
 from partita.ml.tallies import Tally, merge_tallies, plain_columns, tallies_of
 
 INFREQUENT = "infrequent_sklearn"

@@ -15,7 +15,7 @@ from sklearn.utils.metaestimators import available_if
 
 from partita.blocks.matrices import is_sparse, to_dense
 from partita.dataset.rows import Dataset, Part
-from partita.dataset.rows.columns import ArrayColumns, DataError, SparseColumns, common_schema
+from partita.dataset.rows.columns import ArrayColumns, DataError, SparseColumns, common_schema, is_number
 from partita.dataset.rows.records import names_text
 from partita.ml.base import Transformer, Unweighted
 from partita.ml.cells import with_values
@@ -24,7 +24,7 @@ from partita.ml.facts import Facts, FirstPass
 from partita.ml.inputs import Takes
 from partita.ml.moments import moments_of
 from partita.ml.preparation.names import input_names
-from partita.ml.preparation.tables import is_number, is_text, side_by_side, unnamed_table
+from partita.ml.preparation.tables import is_text, side_by_side, unnamed_table
 from partita.ml.quantiles import exact_quantiles, first_bins
 from partita.ml.tallies import modes, plain_columns
 

@@ -13,11 +13,6 @@ from partita.dataset.rows.columns import REAL_KINDS, Columns, TableColumns
 from partita.dataset.rows.intake import as_columns
 
 
-def is_number(kind: Any) -> bool:
-    """Of an Arrow type."""
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
-
-
 def is_text(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string())
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from partita.blocks.matrices import Dense
+from partita.dataset.rows.columns import is_number
 from partita.io.csv.decorated import bare_numbers
 from partita.io.csv.lookalikes import is_placeholder
 from partita.io.fields import MISSING_SPELLINGS
-from partita.ml.preparation.tables import is_number
 
 POINT, COMMA, BOOLEAN, ISO = "1,234.5", "1.234,5", "true", "year-month-day"
 

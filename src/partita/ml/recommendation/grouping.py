@@ -11,11 +11,11 @@ import numpy as np
 from partita.dataset.exchange import Source, exchange
 from partita.dataset.orders import Made, Site
 from partita.dataset.parts import Parts
+from partita.dataset.routing import by_target
 from partita.dataset.rows import Dataset
 from partita.dataset.rows.columns import DataError
 from partita.dataset.rows.records import Records
 from partita.ml.native import kernel
-from partita.ml.routing import by_target
 
 
 def grouped(coded: Dataset, counts: Sequence[Any]) -> Parts:
