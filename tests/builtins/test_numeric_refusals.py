@@ -12,6 +12,8 @@ REFUSED = {
     "order(target=A, by=v * NaN)": "by column nan",
     'removeEmpty(target=A, margin="row")': '"rows" or "cols"',
     'removeEmpty(target=A, margin="rows", select=v)': "of 2 values, not 3 x 1",
+    'outer(v, v, "*")': "a column and a row, not shapes 3 x 1 and 3 x 1",
+    'outer(t(v), t(v), "*")': "a column and a row",
     "cumsumprod(A)": "must be 2 x 2",
     "table(v, v - 1)": "second argument must be from 1 .* cell 2 is 0.0",
     "table(v / 0, v)": "cell 1 is Infinity",

@@ -124,3 +124,4 @@ def test_sample(run):
 
 def test_outer_takes_a_row_that_is_already_repeated(run):
     assert_array_equal(run('outer(seq(1, 3), matrix(1, 3, 1) %*% t(seq(1, 4)), "==")'), np.eye(3, 4))
+    assert_array_equal(run('outer(seq(1, 3), matrix(1, 3, 1), "==")'), np.eye(3, 1))

@@ -41,7 +41,7 @@ def decode_script(name: str, data: bytes) -> Source:
     try:
         return Source(name, data.decode("utf-8-sig").replace("\r\n", "\n"))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1  # `data` may also hold a byte order mark
         raise PartitaError(f"{name}:{line}: the script is not UTF-8 text") from None
 
 

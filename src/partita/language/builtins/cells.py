@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING
 
-from partita.algebra import Matrix, Number
+from partita.algebra import Algebra, Matrix, Number
 from partita.blocks.errors import PartitaError
 from partita.blocks.frames import Frame
 from partita.blocks.matrices import shape_text
 from partita.graph import cellwise as ops
+from partita.graph.aggregates import MAX, MIN
 from partita.language.builtins.registry import BUILTINS, OperationBuiltin, builtin
 from partita.language.kinds import PENDING, PLAIN, Kind
 from partita.language.operation_kinds import chosen_kind, result_kind
@@ -94,12 +95,22 @@ def ppred(session: Session, x: Matrix | Number, y: Matrix | Number, operator: st
     return session.algebra.matrix_result(_binary_operation(operator), (x, y))
 
 
+def _is_repeated(algebra: Algebra, column: Matrix, row: Matrix) -> bool:
+    """SystemDS's own scripts also pass the row, or both, already repeated, and get the cell-wise result."""
+    if column.shape not in (row.shape, (row.shape[0], 1)):
+        return False
+    if 1 not in row.shape or 0 in row.shape:
+        return True
+    # Two columns or two rows: unless the one that lies the wrong way is constant, a t() was forgotten.
+    turned = row if row.shape[1] == 1 else column
+    return not algebra.scalar(algebra.apply(MIN, turned)) < algebra.scalar(algebra.apply(MAX, turned))
+
+
 @builtin("outer")
 def outer(session: Session, column: Matrix, row: Matrix, operator: str) -> Matrix:
     """The operator applied to every pair of a column's cell and a row's cell."""
-    # SystemDS's own scripts also pass the row, or both, already repeated, and get the cell-wise result.
-    repeated = column.shape in (row.shape, (row.shape[0], 1))
-    if not repeated and (column.shape[1] != 1 or row.shape[0] != 1):
+    is_plain = column.shape[1] == row.shape[0] == 1
+    if not is_plain and not _is_repeated(session.algebra, column, row):
         shapes = f"{shape_text(column.shape)} and {shape_text(row.shape)}"
         raise PartitaError(f"outer needs a column and a row, not shapes {shapes}")
     return session.algebra.apply(_binary_operation(operator), column, row)

@@ -27,7 +27,7 @@ def make_list(*items: Value, **named: Value) -> ValueList:
 
 @builtin("append")
 def append_item(items: ValueList, item: Value) -> ValueList:
-    """The list with one more item at its end. A list of one adds its item, under its name if it has one."""
+    """The list with one more item at its end. A list of one adds its item; a named list keeps its name."""
     name = ""
     if isinstance(item, ValueList) and len(item.items) == 1:
         name, item = item.names[0] if item.names else "", item.items[0]
