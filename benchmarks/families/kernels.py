@@ -41,24 +41,22 @@ COMPARISONS = [
 ]
 
 STIFFER = "more rows make the problem stiffer, so more passes return a Hessian; none returns over m² numbers"
+EXACT = "the exact machine, up to 30,000 rows, fetches each support vector a few times"
 COSTS = [
-    Cost(
-        SVC(random_state=0),
-        "n m (p + m), for m landmarks",
-        "m p",
-        partial(curved, classes=True),
-        why_it_grows=STIFFER,
-        small_peer=svm.SVC(),
-        rows=3000,
-    ),
-    Cost(
-        SVR(random_state=0),
-        "n m (p + m)",
-        "m p",
-        curved,
-        why_it_grows=STIFFER,
-        small_peer=svm.SVR(),
-        rows=3000,
-    ),
+    cost
+    for ours, theirs, data in ((SVC, svm.SVC, partial(curved, classes=True)), (SVR, svm.SVR, curved))
+    for cost in (
+        Cost(ours(), "n s p, for s support vectors", "s p", data, None, EXACT, theirs(), rows=1500),
+        Cost(
+            ours(n_components=700, random_state=0),
+            "n m (p + m), for m landmarks",
+            "m p",
+            data,
+            why_it_grows=STIFFER,
+            rows=3000,
+        ),
+    )
+]
+COSTS += [
     Cost(Nystroem(random_state=0), "n + m³", "m (p + m)", curved, small_peer=kernel_approximation.Nystroem()),
 ]

@@ -1,5 +1,6 @@
 """Landmark machines against LIBSVM, and Nyström features against the kernel itself."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,35 +16,38 @@ from sklearn.preprocessing import scale
 
 from partita import Dataset
 from partita.ml import SVC, SVR, Nystroem, load, save
-from partita.ml.landmarks import space
+from partita.ml.landmarks import machines, space
 
 REPEATS = {
     f"check_sample_weight_equivalence_on_{storage}_data": "repeated rows change the landmarks"
     for storage in ("dense", "sparse")
 }
+SCALE = dict.fromkeys(REPEATS, "repeated rows change gamma='scale'")
 CASES = [
     Case(SVC(n_components=20, tol=0.05, random_state=0), atol=1e-5, exceptions=REPEATS, rows=500),
     Case(SVR(n_components=20, tol=0.05, random_state=0), atol=1e-5, exceptions=REPEATS, rows=500),
+    Case(SVC(tol=1e-9, random_state=0), atol=1e-5, exceptions=SCALE, grows=True),
+    Case(SVR(tol=1e-9, random_state=0), atol=1e-5, exceptions=SCALE, grows=True),
     Case(Nystroem(n_components=10, random_state=0)),
 ]
 TestCommon = common_tests(CASES)
 KERNELS = [{}, {"kernel": "poly", "coef0": 1, "C": 0.3}, {"kernel": "linear"}, {"gamma": "auto", "C": 20}]
 
 
-@pytest.fixture(params=["hessians", "gradients"])
-def either_solver(request, monkeypatch):
+@pytest.fixture(params=["hessians", "gradients", "working sets"])
+def solver(request, monkeypatch):
     monkeypatch.setattr(space, "_FEW_LANDMARKS", 0 if request.param == "gradients" else 1000)
+    return {"n_components": None if request.param == "working sets" else 200}
 
 
-@pytest.mark.usefixtures("either_solver")
 @pytest.mark.parametrize("settings", KERNELS, ids=str)
 @pytest.mark.parametrize("classes", [2, 4])
-def test_with_all_rows_as_landmarks_svc_is_libsvms(settings, classes):
+def test_with_room_for_all_rows_svc_is_libsvms(settings, classes, solver):
     X, y = datasets.make_classification(160, 5, n_informative=3, n_classes=classes, random_state=0)
     weights = np.random.default_rng(0).uniform(0.2, 2, 120)
     settings = settings | {"class_weight": "balanced" if classes == 2 else {1: 3}, "tol": 1e-7}
     expected = svm.SVC(**settings).fit(X[:120], y[:120], weights)
-    model = SVC(**settings).fit(Dataset.from_arrays(X[:120], y[:120], weights, partitions=3))
+    model = SVC(**settings, **solver).fit(Dataset.from_arrays(X[:120], y[:120], weights, partitions=3))
     np.testing.assert_array_equal(model.predict(X), expected.predict(X))
     np.testing.assert_array_equal(X[model.support_], model.support_vectors_)
     for shape in ("ovr", "ovo"):
@@ -53,15 +57,40 @@ def test_with_all_rows_as_landmarks_svc_is_libsvms(settings, classes):
         np.testing.assert_allclose(ours, theirs, atol=5e-3)
 
 
-@pytest.mark.usefixtures("either_solver")
 @pytest.mark.parametrize("settings", KERNELS, ids=str)
-def test_with_all_rows_as_landmarks_svr_is_libsvms(settings):
+def test_with_room_for_all_rows_svr_is_libsvms(settings, solver):
     X, y = datasets.make_friedman1(160, 5, noise=1, random_state=0)
     weights = np.random.default_rng(0).uniform(0.2, 2, 120)
     ours, theirs = (
-        kind(tol=1e-7, **settings).fit(X[:120], y[:120] + 1e4, weights) for kind in (SVR, svm.SVR)
+        kind(tol=1e-7, **settings).fit(X[:120], y[:120] + 1e4, weights)
+        for kind in (partial(SVR, **solver), svm.SVR)
     )
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=5e-3)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize(("kind", "classes"), [("SVC", 2), ("SVC", 3), ("SVR", 3)])
+def test_by_default_more_rows_than_a_working_set_give_libsvms_machine(kind, classes, form):
+    X, y = datasets.make_classification(2600, 25, n_informative=15, n_classes=classes, random_state=0)
+    order = np.argsort(y[:2400], kind="stable")
+    weights = np.random.default_rng(0).uniform(0.2, 2, 2400)
+    ours = globals()[kind]().fit(Dataset.from_arrays(form(X[order]), y[order], weights, partitions=5))
+    theirs = getattr(svm, kind)().fit(X[order], y[order], weights)
+    method = "predict" if kind == "SVR" else "decision_function"
+    for model in (ours, theirs):
+        model.decision_function_shape = "ovo"
+    np.testing.assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=5e-3)
+    assert len(np.setxor1d(ours.support_, theirs.support_)) < 20
+
+
+@pytest.mark.parametrize("limit", ["_MOST_EXACT_ROWS", "_STEPS_A_ROW"])
+def test_landmarks_serve_where_the_exact_machine_would_be_slow(limit, monkeypatch):
+    X, y = datasets.make_moons(400, noise=0.4, random_state=0)
+    monkeypatch.setattr(machines, limit, 0)
+    monkeypatch.setattr(machines, "_LANDMARKS", 40)
+    model = SVC(random_state=0).fit(X, y)
+    assert len(model.support_) <= 40
+    assert model.score(X, y) == pytest.approx(svm.SVC().fit(X, y).score(X, y), abs=0.01)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])

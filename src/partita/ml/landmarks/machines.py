@@ -1,7 +1,8 @@
-"""Support vector machines whose solution is sought among the combinations of some landmark rows."""
+"""Support vector machines: exact while that is quick, and then among the combinations of landmark rows."""
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -9,7 +10,8 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from partita.blocks.matrices import Dense
-from partita.dataset.rows import Part
+from partita.dataset.lockstep import together
+from partita.dataset.rows import Dataset, Part
 from partita.ml.base import Estimator
 from partita.ml.constraints import COUNT, FINITE, FLAG, NOT_NEGATIVE, POSITIVE, WHOLE
 from partita.ml.facts import Facts, FirstPass
@@ -18,9 +20,13 @@ from partita.ml.landmarks.choosing import chosen
 from partita.ml.landmarks.problems import Problem, spaced
 from partita.ml.landmarks.similarity import Similarity
 from partita.ml.landmarks.space import Space, spanning
+from partita.ml.landmarks.working_sets import Dual, Solution
 from partita.ml.minimising import Minimum
 from partita.ml.moments import Moments, moments_of
 
+_MOST_EXACT_ROWS = 30_000  # its time grows with their square
+_STEPS_A_ROW = 100
+_LANDMARKS = 700
 _MOST_STEPS = 1000
 _CANDIDATES_A_LANDMARK = 4
 
@@ -35,7 +41,7 @@ CONSTRAINTS: dict[str, Any] = {
     "cache_size": POSITIVE,
     "verbose": ["verbose"],
     "max_iter": [Interval(Integral, -1, None, closed="left")],
-    "n_components": COUNT,
+    "n_components": [*COUNT, None],
     "random_state": ["random_state"],
 }
 
@@ -50,7 +56,7 @@ class Machine(Estimator):
     tol: float
     C: float
     max_iter: int
-    n_components: int
+    n_components: int | None
     random_state: Any
     similarity_: Similarity
     support_vectors_: Any
@@ -70,25 +76,38 @@ class Machine(Estimator):
             gamma = 1 / facts.width if gamma == "auto" else 1 / (facts.width * variance) if variance else 1
         return Similarity(self.kernel, float(gamma), float(self.degree), float(self.coef0))
 
+    def _exact(self, duals: list[Dual], data: Dataset, rows: int, width: int) -> list[Solution] | None:
+        """None if landmarks should serve: they were asked for, are quicker, or the duals are too stiff."""
+        is_spanned = self.kernel == "linear" and width <= _LANDMARKS < rows
+        if self.n_components is not None or rows > _MOST_EXACT_ROWS or is_spanned:
+            return None
+        steps = _STEPS_A_ROW * max(rows, _LANDMARKS) if self.max_iter < 0 else self.max_iter
+        found = together(partial(dual.solve, data, rows, self.tol, steps) for dual in duals)
+        return found if self.max_iter >= 0 or all(each.converged for each in found) else None
+
+    @property
+    def _landmarks(self) -> int:
+        return self.n_components or _LANDMARKS
+
     @property
     def _candidates(self) -> int:
-        return _CANDIDATES_A_LANDMARK * self.n_components
+        return _CANDIDATES_A_LANDMARK * self._landmarks
 
     def _needs_more(self, candidates: Any, rows: int) -> bool:
         """Whether `n_components` rows can neither be the main support vectors nor span the kernel."""
-        if self.kernel == "linear" or rows <= self._rows_a_landmark * self.n_components:
+        if self.kernel == "linear" or rows <= self._rows_a_landmark * self._landmarks:
             return False
-        if candidates.shape[0] <= self.n_components:  # the other rows have no weight
+        if candidates.shape[0] <= self._landmarks:  # the other rows have no weight
             return False
-        some = candidates[spaced(candidates, self.n_components)]
-        return len(spanning(self.similarity_.table(some, some))[0]) > max(1, self.n_components / 2)
+        some = candidates[spaced(candidates, self._landmarks)]
+        return len(spanning(self.similarity_.table(some, some))[0]) > max(1, self._landmarks / 2)
 
     def _blurred(self, problem: Problem, candidates: Any, rows: int) -> tuple[Problem, Any]:
         """Both as they are, unless clouds do better."""
         can_blur = (
             self.kernel == "rbf" and candidates.shape[1] <= WIDEST and self._needs_more(candidates, rows)
         )
-        if not can_blur or not (blur := best_blur(problem, candidates, self.n_components)):
+        if not can_blur or not (blur := best_blur(problem, candidates, self._landmarks)):
             return problem, candidates
         self.projection_ = blur.projection
         return blur.of(problem), blur.centres
@@ -99,7 +118,7 @@ class Machine(Estimator):
 
     def _solved(self, problem: Problem, candidates: Any) -> Minimum:
         """A coefficient for each candidate, and then the intercept."""
-        places = chosen(problem, candidates, self.n_components)
+        places = chosen(problem, candidates, self._landmarks)
         space = Space.of(problem, candidates[places])
         found = space.minimum(self.tol, _MOST_STEPS if self.max_iter < 0 else self.max_iter)
         model = np.zeros(candidates.shape[0] + 1)

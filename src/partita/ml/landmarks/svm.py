@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations, pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils._param_validation import Options, StrOptions
@@ -22,16 +22,25 @@ from partita.ml.labels import class_factors, with_class_weight
 from partita.ml.landmarks.machines import CONSTRAINTS, Machine, used
 from partita.ml.landmarks.moving import WIDEST_SPARSE, moved
 from partita.ml.landmarks.problems import Problem
+from partita.ml.landmarks.working_sets import Dual, Rows
 from partita.ml.linear.losses import named_loss
 from partita.ml.minimising import Minimum, warn_unconverged
 from partita.ml.samples import sample_of, stacked
 
 
-class SVC(Machine, Classifier):
-    """A kernel SVM for each pair of classes, on `n_components` landmarks chosen among their rows.
+class _Fits(NamedTuple):
+    """Each class's rows and their positions, and each pair's coefficients for those and its intercept."""
 
-    The landmarks stand in for the support vectors, so it is exact on up to `n_components` rows. A fit takes
-    50 to 150 passes over n x `n_components` stored numbers, and a partial is the square of `n_components`.
+    rows: list[Any]
+    positions: list[Any]
+    found: list[Minimum]
+
+
+class SVC(Machine, Classifier):
+    """A kernel SVM for each pair of classes: exact on up to 30,000 rows, and then on 700 landmarks.
+
+    With `n_components`, it always takes that many landmarks, m. That fit takes 50 to 150 passes over n x m
+    stored numbers, and a partial is m². An exact one takes about a pass for each 200 support vectors.
     `shrinking`, `cache_size` and `verbose` have no effect.
     """
 
@@ -61,7 +70,7 @@ class SVC(Machine, Classifier):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
-        n_components: int = 700,
+        n_components: int | None = None,
     ) -> None:
         self.C, self.kernel, self.degree, self.gamma, self.coef0 = C, kernel, degree, gamma, coef0
         self.shrinking, self.probability, self.tol, self.cache_size = shrinking, probability, tol, cache_size
@@ -88,27 +97,48 @@ class SVC(Machine, Classifier):
         data, classes = with_class_weight(data, None if self.class_weight is None else weights, classes)
         if np.count_nonzero(classes.weights) < 2:
             raise DataError("SVC needs two classes or more, but only one class has any weight")
-        count = len(classes.labels)
-        drawn = together(partial(sample_of, data, self._candidates // 2, seed, code) for code in range(count))
-        rows, positions = map(list, zip(*drawn, strict=True))
-
+        most_rows = int(np.sort(classes.counts)[-2:].sum())
         whole = Problem(self.similarity_, data, named_loss("hinge"), self.C, classes.weights, seed)
         with one_blas_thread:  # the driver's many small products stall on a busy machine otherwise
-            if count == 2:
-                signed = whole._replace(data=data.map(partial(_signed, 1)))
-                problem, both = self._blurred(signed, stacked(rows), facts.rows)
-                rows = [both[: len(positions[0])], both[len(positions[0]) :]]
-                found = [self._solved(problem, both)]
-            else:
-                found = self._contests(whole, rows, int(np.sort(classes.counts)[-2:].sum()))
-        if not all(each.converged for each in found):
+            fits = self._on_supports(whole, most_rows, facts.width) or self._on_landmarks(whole, most_rows)
+        if not all(each.converged for each in fits.found):
             warn_unconverged(self)
-        self._keep(rows, positions, found)
+        self._keep(*fits)
+
+    def _on_supports(self, whole: Problem, most_rows: int, width: int) -> _Fits | None:
+        count = len(whole.weights)
+        pairs = list(combinations(range(count), 2))
+        duals = [Dual(self.similarity_, self.C, pair=(1, 0) if count == 2 else pair) for pair in pairs]
+        if not whole.weights.all() or not (solved := self._exact(duals, whole.data, most_rows, width)):
+            return None
+        sides: list[list[Rows]] = [[] for _ in range(count)]
+        for dual, each in zip(duals, solved, strict=True):
+            is_positive = each.support.duals.highest > 0
+            for code, own in zip(dual.pair or (), (is_positive, ~is_positive), strict=True):
+                sides[code].append(each.support.at(np.flatnonzero(own)))
+        of_class = [reduce(Rows.joined, own) for own in sides]
+        positions, found = [own.duals.positions for own in of_class], []
+        for (first, second), each in zip(pairs, solved, strict=True):
+            x = each.support.duals.coefficients_at(np.append(positions[first], positions[second]))
+            found.append(Minimum(np.append(x, each.intercept), np.nan, each.steps, each.converged))
+        return _Fits([own.X for own in of_class], positions, found)
+
+    def _on_landmarks(self, whole: Problem, most_rows: int) -> _Fits:
+        data, seed, count = whole.data, whole.seed, len(whole.weights)
+        drawn = together(partial(sample_of, data, self._candidates // 2, seed, code) for code in range(count))
+        rows, positions = map(list, zip(*drawn, strict=True))
+        if count > 2:
+            return _Fits(rows, positions, self._contests(whole, rows, most_rows))
+        problem, both = self._blurred(
+            whole._replace(data=data.map(partial(_signed, 1))), stacked(rows), most_rows
+        )
+        rows = [both[: len(positions[0])], both[len(positions[0]) :]]
+        return _Fits(rows, positions, [self._solved(problem, both)])
 
     def _contests(self, whole: Problem, rows: list[Any], most_rows: int) -> list[Minimum]:
         """As many pairs at once as the budget has room for."""
         pairs, found = list(combinations(range(len(rows)), 2)), list[Minimum]()
-        most = min(self.n_components, most_rows)
+        most = min(self._landmarks, most_rows)
         at_once = max(1, whole.data.runtime.memory // (64 * most * (most_rows + 8 * most)))
         for start in range(0, len(pairs), at_once):
             found += together(
@@ -174,7 +204,7 @@ class SVC(Machine, Classifier):
 
 
 class SVR(Machine, Regressor):
-    """Kernel regression in which errors up to `epsilon` are free, on landmarks as in `SVC`.
+    """Kernel regression in which errors up to `epsilon` are free: exact or on landmarks, as `SVC` is.
 
     Where clouds do not help, ten rough fits on samples move the landmarks, which takes more passes.
     """
@@ -197,7 +227,7 @@ class SVR(Machine, Regressor):
         verbose: bool = False,
         max_iter: int = -1,
         random_state: Any = None,
-        n_components: int = 700,
+        n_components: int | None = None,
     ) -> None:
         self.kernel, self.degree, self.gamma, self.coef0, self.tol = kernel, degree, gamma, coef0, tol
         self.C, self.epsilon, self.shrinking, self.cache_size = C, epsilon, shrinking, cache_size
@@ -206,21 +236,35 @@ class SVR(Machine, Regressor):
 
     def _fit(self, data: Dataset, facts: Facts) -> None:
         self.similarity_ = self._similarity(facts)
-        loss, seed = named_loss("epsilon_insensitive", self.epsilon), seed_of(self.random_state)
-        problem = Problem(self.similarity_, data, loss, self.C, np.array([facts.weight]), seed)
-        rows, positions = sample_of(data, self._candidates, seed)
         with one_blas_thread:
-            problem, rows = self._blurred(problem, rows, facts.rows)
-            can_move = self.projection_ is None and not (facts.sparse and facts.width > WIDEST_SPARSE)
-            if can_move and self._needs_more(rows, facts.rows):
-                rows = moved(problem, rows[: self.n_components])
-            found = self._solved(problem, rows)
+            rows, positions, found = self._on_supports(data, facts) or self._on_landmarks(data, facts)
         if not found.converged:
             warn_unconverged(self)
         kept = used(found.x[None, :-1])
         self.support_vectors_, self.support_ = rows[kept], positions[kept]
         self.dual_coef_, self.intercept_, self.n_iter_ = found.x[None, kept], found.x[-1:], found.steps
         self.n_support_ = np.array([len(self.support_)], np.int32)
+
+    def _on_supports(self, data: Dataset, facts: Facts) -> tuple[Any, Any, Minimum] | None:
+        solved = self._exact([Dual(self.similarity_, self.C, self.epsilon)], data, facts.rows, facts.width)
+        if not solved:
+            return None
+        (rows, duals), intercept, steps, converged = solved[0]
+        return (
+            rows,
+            duals.positions,
+            Minimum(np.append(duals.coefficients, intercept), np.nan, steps, converged),
+        )
+
+    def _on_landmarks(self, data: Dataset, facts: Facts) -> tuple[Any, Any, Minimum]:
+        loss, seed = named_loss("epsilon_insensitive", self.epsilon), seed_of(self.random_state)
+        problem = Problem(self.similarity_, data, loss, self.C, np.array([facts.weight]), seed)
+        rows, positions = sample_of(data, self._candidates, seed)
+        problem, rows = self._blurred(problem, rows, facts.rows)
+        can_move = self.projection_ is None and not (facts.sparse and facts.width > WIDEST_SPARSE)
+        if can_move and self._needs_more(rows, facts.rows):
+            rows = moved(problem, rows[: self._landmarks])
+        return rows, positions, self._solved(problem, rows)
 
     def _predicted(self, part: Part) -> Dense:
         sums = self.similarity_.times(self._placed(part), self.support_vectors_, self.dual_coef_.T)
