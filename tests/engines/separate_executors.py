@@ -3,13 +3,13 @@
 import os
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import engine_checks as checks
 import numpy as np
 import psutil
 import pytest
-from pyspark import TaskContext
 from pyspark.sql import SparkSession
 
 from partita import MLContext, PartitaError, dml
@@ -18,7 +18,14 @@ from partita.engines.choice import connect
 from partita.engines.spark_local import start_local
 
 warnings.simplefilter("ignore", FutureWarning)
-context = start_local("local-cluster[2,1,1024]", {"spark.driver.memory": "1g", "spark.speculation": "true"})
+settings = {
+    "spark.driver.memory": "1g",
+    "spark.rpc.message.maxSize": "2",
+    "spark.speculation": "true",
+    "spark.speculation.multiplier": "0.1",
+    "spark.speculation.quantile": "0.5",
+}
+context = start_local("local-cluster[2,1,1024]", settings)
 spark, engine = SparkSession(context), connect(context)
 assert engine.slots == 2
 
@@ -54,16 +61,25 @@ checks.agrees_with_threads(engine)
 assert places() == before
 assert not checks.stored_names(engine)
 
-
-def attempt(marker, store):
-    """With speculation on, no second attempt is heard: the slot gets a new job."""
-    if not marker.exists():
-        marker.touch()
-        os._exit(1)
-    return TaskContext.get().attemptNumber()
+large = os.urandom(5 << 20)  # more than a message holds, both ways
+assert engine.run({1: partial(lambda given, store: given, large)}) == {1: large}
 
 
-assert engine.run({0: partial(attempt, before[0][1] / "died")}) == {0: 0}
+def is_speculated(job):
+    """Spark marks a slow task for a copy, but starts none on the same host."""
+    with ThreadPoolExecutor() as pool:
+        running, scheduler = pool.submit(job), context._jsc.sc().taskScheduler()
+        marked = False
+        while not running.done():
+            stages = scheduler.rootPool().getSortedTaskSetQueue().toList()
+            marked |= any(stages.apply(k).speculatableTasks().size() for k in range(stages.size()))
+            time.sleep(0.1)
+        running.result()
+    return marked
+
+
+assert not is_speculated(lambda: engine.exchange({0: lambda store: (time.sleep(1.5), {})}, lambda *_: None))
+assert is_speculated(context.parallelize([0, 1.5], 2).map(time.sleep).count)  # the user's own jobs still are
 
 runtime = checks.forced(engine)
 steady = import_frame(runtime, spark.range(0, 1000, numPartitions=4))

@@ -60,6 +60,7 @@ def test_separate_executors(tmp_path):
         (home / name).symlink_to(Path(pyspark.__file__).parent / name)
     here = Path(__file__).parent
     settings = {"SPARK_HOME": str(home), "SPARK_SCALA_VERSION": "2.13", "PYTHONPATH": str(here.parent)}
+    settings["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # for four short-lived JVMs
     done = subprocess.run(
         [sys.executable, here / "separate_executors.py"],
         env={**os.environ, **settings, "SPARK_LOCAL_DIRS": str(tmp_path / "local")},

@@ -6,7 +6,6 @@ import atexit
 import pickle
 import re
 import threading
-import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from py4j.protocol import Py4JError, Py4JJavaError
-from pyspark import RDD, SparkContext, TaskContext
+from pyspark import RDD, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.serializers import NoOpSerializer
 
@@ -24,10 +23,11 @@ from partita.engines import spark_worker
 from partita.engines.cluster import Cluster
 from partita.engines.homes import Homes
 from partita.engines.remote import CLOSED, checked, guarded
+from partita.engines.spark_executors import executor_ids, executors, promised_tasks
 from partita.engines.spark_interrupts import forget_stopped_context, interruptible
 from partita.engines.spark_local import start_local
+from partita.engines.spark_speculation import Speculation
 
-_WAIT_SECONDS = 120  # for the first executor
 _LARGEST_TASK = 72 << 20  # the driver holds several copies
 _USUAL_MESSAGE_MB = 128  # Spark refuses a larger task
 _MOST_ATTEMPTS = 3
@@ -68,13 +68,12 @@ class Spark(Cluster):
         self._owned = owned
         self._scala = context._jsc.sc()
         self._is_one_process = self._scala.isLocal()
-        conf = context.getConf()
-        self._speculates = conf.get("spark.speculation", "false").lower() == "true"
-        self._message_mb = int(conf.get("spark.rpc.message.maxSize", str(_USUAL_MESSAGE_MB)))
+        self._speculation = Speculation(self._scala.conf())
+        self._message_mb = self._scala.conf().getInt("spark.rpc.message.maxSize", _USUAL_MESSAGE_MB)
         self._placing = threading.Lock()
         self._placed: tuple[set[str], Any] = set(), None
-        cores = sum(cores for _, cores in self._executors().values())
-        super().__init__(max(cores, _promised_tasks(context)))
+        cores = sum(cores for _, cores in executors(context).values())
+        super().__init__(max(cores, promised_tasks(context)))
         self._homes = Homes(self.slots)
 
     def __repr__(self) -> str:
@@ -138,7 +137,7 @@ class Spark(Cluster):
         def cancel() -> None:
             self._scala.cancelJobsWithTag(tag)
 
-        with interruptible(cancel):
+        with interruptible(cancel), self._speculation.paused():
             try:
                 self._scala.addJobTag(tag)
                 self._release()
@@ -156,7 +155,7 @@ class Spark(Cluster):
             self.unwanted.extend(self.persisted)
             if self.context._jsc is not None:
                 with suppress(PartitaError, Py4JError, OSError), self.job():
-                    if not self._owned and self._executors(wait=False):
+                    if not self._owned and executors(self.context, wait=False):
                         self._serve(spark_worker.clear, dict.fromkeys(range(self.slots)))
             if self._owned:
                 self.context.stop()
@@ -189,37 +188,25 @@ class Spark(Cluster):
                     raise
 
     def _serve(self, function: Callable[..., Any], payloads: Mapping[int, Any]) -> dict[int, Any]:
-        """In several jobs, if Spark will not take all the replies of one, or cuts a slow task short."""
+        """In several jobs, if Spark will not take all the replies of one."""
+        name, serve = self.name, guarded(function)
+
+        def run(tasks: Iterator[bytes]) -> list[Any]:
+            (task,) = tasks
+            return [serve(name, *pickle.loads(task))]
+
         replies: dict[int, Any] = {}
-        at_once, setbacks = len(payloads), 0
+        at_once = len(payloads)
         while slots := sorted(payloads.keys() - replies)[:at_once]:
             try:
-                arrived = self._serve_once(function, {slot: payloads[slot] for slot in slots})
+                found = self.context.runJob(self.tasks({slot: payloads[slot] for slot in slots}), run, slots)
             except Py4JJavaError as error:
                 if len(slots) == 1 or _TOO_MANY_RESULTS not in _cause(error):
                     raise
                 at_once = (len(slots) + 1) // 2
-                continue
-            replies |= arrived
-            if (setbacks := setbacks + (not arrived)) == _MOST_ATTEMPTS:
-                raise PartitaError("Spark keeps losing a task or its executor; it may be out of memory")
+            else:
+                replies.update(zip(slots, map(checked, found), strict=True))
         return replies
-
-    def _serve_once(self, function: Callable[..., Any], payloads: Mapping[int, Any]) -> dict[int, Any]:
-        """The replies, but for those of second attempts if Spark speculates.
-
-        A speculative copy lacks the slot's data, and by saying so at once it would beat the original in
-        every job. Spark speculates only after some tasks have ended, so the rest get their turn.
-        """
-        name, serve, slots, speculates = self.name, guarded(function), sorted(payloads), self._speculates
-
-        def run(tasks: Iterator[bytes]) -> list[Any]:
-            (task,) = tasks
-            is_copy = speculates and TaskContext.get().attemptNumber() > 0
-            return [[] if is_copy else [serve(name, *pickle.loads(task))]]
-
-        found = self.context.runJob(self.tasks(payloads), run, slots)
-        return {slot: checked(own[0]) for slot, own in zip(slots, found, strict=True) if own}
 
     def _exchange(self, receiver: bytes, payloads: Mapping[int, Any]) -> dict[int, bytes]:
         name, send, reply = self.name, guarded(spark_worker.send), spark_worker.REPLY
@@ -247,55 +234,16 @@ class Spark(Cluster):
         """An RDD whose partitions prefer the slots' executors. Only the JVM can state that."""
         with self._placing:
             known, anchors = self._placed
-            if anchors is not None and (self._is_one_process or known == self._executor_ids()):
+            if anchors is not None and (self._is_one_process or known == executor_ids(self.context)):
                 return anchors
-            executors, jvm = self._executors(), self.context._jvm
-            self._homes.settle({name: cores for name, (_, cores) in executors.items()})
-            places = [[f"executor_{executors[name][0]}_{name}"] for name in self._homes.workers]
+            found, jvm = executors(self.context), self.context._jvm
+            self._homes.settle({name: cores for name, (_, cores) in found.items()})
+            places = [[f"executor_{found[name][0]}_{name}"] for name in self._homes.workers]
             pairs = [jvm.scala.Tuple2(b"", jvm.PythonUtils.toSeq(place)) for place in places]
             tag = self.context._jsc.emptyRDD().classTag()
             anchors = self._scala.makeRDD(jvm.PythonUtils.toSeq(pairs), tag).toJavaRDD()
-            self._placed = set(executors), anchors
+            self._placed = set(found), anchors
             return anchors
-
-    def _executor_ids(self) -> set[str]:
-        return {"driver"} if self._is_one_process else set(self._scala.getExecutorIds().mkString(" ").split())
-
-    def _executors(self, wait: bool = True) -> dict[str, tuple[str, int]]:
-        """Each one's host and how many tasks it runs at once."""
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while True:
-            alive, listed = self._executor_ids(), self._scala.statusStore().executorList(True)
-            summaries = [listed.apply(place) for place in range(listed.size())]
-            found = {
-                one.id(): (one.hostPort().rpartition(":")[0], one.maxTasks())
-                for one in summaries
-                if one.id() in alive and one.maxTasks()
-            }
-            if not wait or (found and len(found) == len(alive)):  # the list lags a little
-                return found
-            if time.monotonic() > deadline:
-                raise PartitaError(f"Spark has had no executor for {_WAIT_SECONDS} seconds")
-            if not alive:  # dynamic allocation starts executors only for a job that waits
-                self.context._jsc.parallelize([0], 1).count()
-            time.sleep(0.05)
-
-
-def _promised_tasks(context: Any) -> int:
-    """How many tasks the settings will let run at once: executors register some time after the start."""
-    conf = context.getConf()
-
-    def setting(name: str, default: int = 0) -> int:
-        return int(conf.get(f"spark.{name}", str(default)))
-
-    if sized := re.fullmatch(r"local-cluster\[ *(\d+) *, *(\d+).*", context.master):
-        cores = int(sized[1]) * int(sized[2])
-    elif context.master.startswith("local"):
-        cores = 0
-    else:
-        executors = max(setting("executor.instances"), setting("dynamicAllocation.initialExecutors"))
-        cores = max(executors * setting("executor.cores", 1), setting("cores.max"))
-    return int(cores // float(conf.get("spark.task.cpus", "1")))
 
 
 def _cause(error: Exception) -> str:
