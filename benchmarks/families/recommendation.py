@@ -76,6 +76,6 @@ COSTS = [
         "n r² + (users + items) r³, for rank r",
         "r",
         ratings,
-        why_it_grows="two copies of the ratings are shuffled, and a pass moves r numbers for each user and item",
+        why_it_grows="the ratings are shuffled twice over, and a pass moves r numbers a user and item",
     )
 ]

@@ -55,7 +55,7 @@ class Estimator(BaseEstimator):
 
     def _set(self, arguments: dict[str, Any]) -> None:
         """Store a long constructor's arguments, given as its `locals()`."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _first_pass(self) -> FirstPass | None:
         """Work to do while the data is checked; its result is `facts.partial`."""

@@ -105,7 +105,8 @@ class Dual(NamedTuple):
             duals, before = working.duals, working.duals.coefficients.copy()
             table = np.ascontiguousarray(self.similarity.table(working.X, working.X))
             enough = tol if rows <= _WORKING_ROWS else max(tol, gaps[-1] / 10)
-            steps += _descend(table, *duals[1:], float(self.epsilon), float(enough), int(most_steps - steps))
+            settings = float(self.epsilon), float(enough), int(most_steps - steps)
+            steps += _descend(table, duals.coefficients, duals.slopes, duals.lowest, duals.highest, *settings)
             (places,) = np.nonzero(duals.coefficients != before)
             changed = (working.at(places), (duals.coefficients - before)[places]) if len(places) else None
         curves.record("largest violation", gaps)

@@ -72,7 +72,7 @@ class ColumnTransformer(sklearn.compose.ColumnTransformer, Transformer):
             )
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:  # type: ignore[override]
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """`fit`, and then `transform`."""
         X, y, sample_weight = named_apart(X, y, sample_weight)
         if params or not fits_as_dataset(self, X, sample_weight, params):
