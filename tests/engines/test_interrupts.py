@@ -1,7 +1,9 @@
 """Ctrl-C ends the work itself, wherever it runs, and spoils nothing. The work here would take minutes."""
 
 import fcntl
+import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -11,9 +13,10 @@ from operator import add
 
 import numpy as np
 import pytest
-from engine_checks import eventually
+from engine_checks import eventually, stored_names
 
 from partita import Dataset, MLContext, dml, together
+from partita.dataset.parts import upload
 from partita.dataset.runtime import Runtime
 from partita.dataset.workspace import Workspace
 from partita.engines.choice import connect
@@ -113,6 +116,25 @@ def test_a_dataset_and_its_state_outlive_an_interrupt(where, work, tmp_path, cap
     assert not [record for record in caplog.records if record.name in ("root", "asyncio")]  # tracebacks
 
 
+class SlowToArrive:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __reduce__(self):
+        return stall, (self.folder,)
+
+
+@pytest.mark.parametrize("cluster", ["spark", "dask_client"])
+def test_an_interrupted_upload_leaves_nothing(cluster, request, tmp_path):
+    engine = connect(request.getfixturevalue(cluster))
+    before = stored_names(engine)
+    with interrupted(lambda: stalled(tmp_path)):
+        upload(engine, [X, (X, SlowToArrive(tmp_path))])
+    eventually(lambda: not stalled(tmp_path), CAP)
+    assert stored_names(engine) <= before
+    assert [values.sum() for values in upload(engine, [X, -X]).fetch()] == [X.sum(), -X.sum()]
+
+
 def test_one_huge_generated_partition(where, monkeypatch):
     began = []
     for name in ("_on_driver", "_on_engine"):
@@ -142,6 +164,31 @@ def test_endless_iterations_of_a_parfor(monkeypatch):
     with interrupted(lambda: began and time.monotonic() > began[0] + 0.1):
         ml.execute(script.input("$endless", True))
     assert ml.execute(script.input("$endless", False)).get("total") == 36
+
+
+def test_a_second_interrupt_ends_the_command_inside_native_code(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(  # stands for hours of LAPACK, and uses no processor
+        "import os, signal, time, numpy\n"
+        "def deaf(a):\n"
+        "    print('kept'); signal.signal(signal.SIGINT, lambda *_: None)\n"
+        "    os.write(2, b'inside\\n'); time.sleep(600)\n"
+        "numpy.linalg.eigh = deaf\n"
+    )
+    (tmp_path / "slow.dml").write_text("[w, V] = eigen(matrix(1, 3, 3)); print(sum(w))")
+    command, settings = (
+        [sys.executable, "-m", "partita", tmp_path / "slow.dml"],
+        {"PYTHONPATH": str(tmp_path)},
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | settings, **pipes) as run:
+        try:
+            assert run.stderr.readline() == "inside\n"
+            run.send_signal(signal.SIGINT)
+            assert "another Ctrl-C" in run.stderr.readline()
+            run.send_signal(signal.SIGINT)
+            assert (run.wait(CAP), run.stdout.read()) == (130, "kept\n")
+        finally:
+            run.kill()
 
 
 def test_an_interrupt_inside_a_finalizer_is_not_lost(monkeypatch):
