@@ -1,6 +1,7 @@
 """Real engines, an object store and IPython, started for the tests that ask for them."""
 
 import logging
+import os
 import signal
 import sys
 
@@ -9,6 +10,8 @@ import pytest
 
 # A job started in the background ignores Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Optimising would cost these short-lived JVMs more than it saves.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 
 
 def send_tests_by_value(session):

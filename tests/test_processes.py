@@ -182,10 +182,14 @@ def test_with_no_home_and_nothing_writable_but_the_temporary_folder():
     program = f"""
 import os, numpy as np, scipy.sparse
 from partita import MLContext, dml, ml
+from partita.ml.preparation.stateless import _normalize
 model, X = ml.Normalizer(), np.ones((600, 600))
 total = lambda: MLContext().execute(dml("s = sum(X * 2)").input(X=X).output("s")).get("s")
 if not os.geteuid():
-    total(), ml.Binarizer().transform(X)
+    os.environ["NUMBA_CACHE_DIR"] = os.environ["TMPDIR"] + "/root"
+    total(), model.transform([[3, 4]])
+    _normalize._reset_overloads()
+    del os.environ["NUMBA_CACHE_DIR"]
     os.setuid({NOBODY})
 print(total(), model.transform([[3, 4]]))
 """

@@ -43,7 +43,7 @@ def test_unseeded_draws_differ_and_each_has_one_value(run):
 @pytest.mark.parametrize("body", ["v = v * 0.5 + X", "s = s + sum(X * i)", "v = v + sum(v * X) * 1e-9"])
 def test_a_loop_that_asks_for_nothing_takes_constant_memory(run, random, body):
     X, peaks = random.random((1100, 1)), []
-    for steps in (600, 600, 1800):
+    for steps in (100, 400, 1200):
         tracemalloc.start()
         run(f"v = X; s = 0; for (i in 1:{steps}) {body}", "v s", X=X)
         peaks.append(tracemalloc.get_traced_memory()[1])
