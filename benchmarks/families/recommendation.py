@@ -10,6 +10,7 @@ from partita import Dataset
 from partita.ml import ALS
 
 ROWS, HELD_OUT = scaled(4_000_000), 20_000
+THREADS, LOADED, FRAME = "on threads", "on Spark", "on Spark, with our import of the frame"
 
 
 def ratings(rows, implicit=False):
@@ -22,12 +23,13 @@ def ratings(rows, implicit=False):
     return (X[np.sort(np.argsort(-y)[:rows])], np.ones(rows)) if implicit else (X, y)
 
 
-def prepared(implicit):
+def prepared(implicit, place):
     X, y = ratings(ROWS + HELD_OUT, implicit)
     table = pd.DataFrame({"user": X[:ROWS, 0], "item": X[:ROWS, 1], "rating": y[:ROWS]})
     frame = spark().createDataFrame(table).repartition(spark().sparkContext.defaultParallelism).cache()
     frame.count()
-    return table, frame, X[ROWS:], y[ROWS:]
+    ours = {THREADS: table, FRAME: frame}[place] if place != LOADED else Dataset.from_frame(frame, "rating")
+    return ours, frame, X[ROWS:], y[ROWS:]
 
 
 def mllib(implicit, given):
@@ -37,8 +39,9 @@ def mllib(implicit, given):
     return ALS(implicitPrefs=implicit, numUserBlocks=cores, numItemBlocks=cores, seed=0).fit(given[1])
 
 
-def ours(implicit, on_spark, given):
-    return ALS(implicit_prefs=implicit, random_state=0).fit(Dataset.from_frame(given[on_spark], "rating"))
+def ours(implicit, given):
+    data = given[0] if isinstance(given[0], Dataset) else Dataset.from_frame(given[0], "rating")
+    return ALS(implicit_prefs=implicit, random_state=0).fit(data)
 
 
 def predicted(model, X):
@@ -58,16 +61,16 @@ def error(implicit, given, model):
 
 COMPARISONS = [
     Comparison(
-        f"ALS, {'im' if implicit else 'ex'}plicit, {ROWS:,} ratings, on {'Spark' if on_spark else 'threads'}",
-        partial(prepared, implicit),
-        partial(ours, implicit, on_spark),
+        f"ALS, {'im' if implicit else 'ex'}plicit, {ROWS:,} ratings, {place}",
+        partial(prepared, implicit, place),
+        partial(ours, implicit),
         {"MLlib": partial(mllib, implicit)},
         partial(error, implicit),
         5,
         tolerance=0.005,
         on_spark=True,
     )
-    for implicit, on_spark in ((False, False), (True, False), (False, True))
+    for implicit, place in ((False, THREADS), (True, THREADS), (False, LOADED), (False, FRAME))
 ]
 
 COSTS = [

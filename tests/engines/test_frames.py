@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
 import scipy.sparse
@@ -130,6 +131,13 @@ def test_setSparkContext_chooses_where_new_matrices_go(dask_client):
         partita.setSparkContext(None)
     assert "on Dask" in repr(X)
     assert X.sum().item() == 1000 * (4000 + 2000 * 2001 / 2)
+
+
+def test_an_import_keeps_spark_s_warm_python_workers(spark):
+    engine = connect(spark)
+    workers = {worker for _ in range(4) for worker in engine.run({0: lambda store: os.getpid()}).values()}
+    import_frame(Runtime(spark), spark.range(100, numPartitions=8))
+    assert all(map(psutil.pid_exists, workers))
 
 
 def test_vector_columns(spark):

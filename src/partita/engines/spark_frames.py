@@ -108,7 +108,8 @@ class FramePieces(Pieces):
                 targets.setdefault(number, []).append(slot)
 
         def addressed(part: int, pieces: Iterator[bytes]) -> Iterator[Any]:
-            for number, piece in zip(range(firsts[part], firsts[part + 1]), pieces, strict=False):
+            # The pieces come first, since Spark ends a Python worker that does not read its input to the end.
+            for piece, number in zip(pieces, range(firsts[part], firsts[part + 1]), strict=False):
                 yield from ((slot, (number, piece)) for slot in targets.get(number, ()))
 
         with self._engine.job():
