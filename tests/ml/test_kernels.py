@@ -93,6 +93,14 @@ def test_landmarks_serve_where_the_exact_machine_would_be_slow(limit, monkeypatc
     assert model.score(X, y) == pytest.approx(svm.SVC().fit(X, y).score(X, y), abs=0.01)
 
 
+def test_more_features_than_landmarks_keep_the_exact_machine_longer(monkeypatch):
+    X, y = datasets.make_classification(400, 60, n_informative=50, random_state=0)
+    monkeypatch.setattr(machines, "_MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr(machines, "_LANDMARKS", 40)
+    ours, theirs = (kind().fit(X, y).decision_function(X) for kind in (SVC, svm.SVC))
+    np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_few_landmarks_keep_the_accuracy(kernel):
     X, y = datasets.make_moons(6000, noise=0.25, random_state=0)

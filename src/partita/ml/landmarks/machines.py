@@ -25,6 +25,7 @@ from partita.ml.minimising import Minimum
 from partita.ml.moments import Moments, moments_of
 
 _MOST_EXACT_ROWS = 30_000  # its time grows with their square
+_MOST_EXACT_WIDE_ROWS = 200_000  # with more features than landmarks, those do not even span a linear model
 _STEPS_A_ROW = 100
 _LANDMARKS = 700
 _MOST_STEPS = 1000
@@ -79,7 +80,8 @@ class Machine(Estimator):
     def _exact(self, duals: list[Dual], data: Dataset, rows: int, width: int) -> list[Solution] | None:
         """None if landmarks should serve: they were asked for, are quicker, or the duals are too stiff."""
         is_spanned = self.kernel == "linear" and width <= _LANDMARKS < rows
-        if self.n_components is not None or rows > _MOST_EXACT_ROWS or is_spanned:
+        most_rows = _MOST_EXACT_WIDE_ROWS if width > _LANDMARKS else _MOST_EXACT_ROWS
+        if self.n_components is not None or rows > most_rows or is_spanned:
             return None
         steps = _STEPS_A_ROW * max(rows, _LANDMARKS) if self.max_iter < 0 else self.max_iter
         found = together(partial(dual.solve, data, rows, self.tol, steps) for dual in duals)

@@ -39,8 +39,9 @@ class _Fits(NamedTuple):
 class SVC(Machine, Classifier):
     """A kernel SVM for each pair of classes: exact on up to 30,000 rows, and then on 700 landmarks.
 
-    With `n_components`, it always takes that many landmarks, m. That fit takes 50 to 150 passes over n x m
-    stored numbers, and a partial is m². An exact one takes about a pass for each 200 support vectors.
+    With over 700 features it is exact on up to 200,000 rows. With `n_components`, it always takes that many
+    landmarks, m. That fit takes 50 to 150 passes over n x m stored numbers, and a partial is m². An exact
+    one takes about a pass for each 200 support vectors.
     `shrinking`, `cache_size` and `verbose` have no effect.
     """
 
