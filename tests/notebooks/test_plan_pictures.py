@@ -65,6 +65,19 @@ def test_saving(tmp_path):
         plan.save(tmp_path / "plan.png")
 
 
+def test_a_full_disk_leaves_the_old_plan(tmp_path):
+    resource = pytest.importorskip("resource")
+    plan, limits = explain("s = sum(X)", "s"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    (file := tmp_path / "plan.svg").write_text("old")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(PartitaError, match=r"cannot write .*plan\.svg"):
+            plan.save(file)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert file.read_text() == "old"
+
+
 def test_a_failed_script_prints_the_plans_that_ran(capsys):
     for text, expected in (("if (sum(X) > 0) stop('no')", "Plan: 1 pass"), ("x = (", "")):
         with pytest.raises(PartitaError):

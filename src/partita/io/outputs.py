@@ -94,6 +94,17 @@ def replace_at(location: Location, name: str, fill: Fill) -> None:
         target.replace(name, fill)
 
 
+def write_whole(path: str | os.PathLike[str], content: bytes, storage_options: Any = None) -> None:
+    def fill(location: Location) -> bytes:
+        with location.create() as file:
+            file.write(content)
+        return b""
+
+    name = shown(os.fspath(path))
+    with failing_as(f"cannot write {name}"):
+        replace_at(locate(os.fspath(path), storage_options), name, fill)
+
+
 def find_output(path: str | os.PathLike[str], fallback: str, given: dict[str, Any]) -> Output:
     given, name = dict(given), shown(os.fspath(path))
     with failing_as(f"cannot write {name}"):

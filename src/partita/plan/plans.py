@@ -69,10 +69,12 @@ class Plan:
         return diagram.dot("plan")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a local file, in the form that its extension names: .svg, .dot or .txt."""
+        """Write a file, in the form that its extension names: .svg, .dot or .txt."""
+        from partita.io.outputs import write_whole
+
         forms = {".svg": self.svg, ".dot": self.dot, ".txt": self.__repr__}
         if (suffix := Path(path).suffix.lower()) not in forms:
             raise ValueError(
                 f"a plan is saved as .svg, .dot or .txt, and {os.fspath(path)!r} is none of them"
             )
-        Path(path).write_text(forms[suffix](), encoding="utf-8")
+        write_whole(path, forms[suffix]().encode())

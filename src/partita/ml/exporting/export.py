@@ -12,9 +12,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from partita.extras import require
-from partita.io.failures import failing_as
-from partita.io.locations import Location, locate, shown
-from partita.io.outputs import replace_at
+from partita.io.outputs import write_whole
 from partita.ml.exporting.features import Column, Features, TextInMatrixError, columns_of, numbers
 from partita.ml.exporting.graph import Graph, Port
 from partita.ml.exporting.protos import model_proto
@@ -42,16 +40,8 @@ def to_onnx(
         raise TypeError(f"gap_text must be text, not {gap_text!r}")
     check_is_fitted(model)
     proto = _converted(model, gap_text)
-
-    def fill(location: Location) -> bytes:
-        with location.create() as file:
-            file.write(proto.SerializeToString())
-        return b""
-
     if path is not None:
-        name = shown(os.fspath(path))
-        with failing_as(f"cannot write {name}"):
-            replace_at(locate(os.fspath(path), storage_options), name, fill)
+        write_whole(path, proto.SerializeToString(), storage_options)
     return proto
 
 
