@@ -144,3 +144,16 @@ def test_busy_workers_end_with_a_killed_driver(tmp_path):
     assert list(tmp_path.iterdir())
     clear_leftovers(str(tmp_path))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_local_cluster_is_quiet_until_its_last_connection_ends():
+    code = (
+        "import logging; from distributed.deploy import Cluster\n"
+        "from partita.engines.dask_local import LocalWorkers\n"
+        "usual = Cluster._close\n"
+        "async def close(self):\n"
+        "    logging.getLogger('distributed.batched').info('closed'); print(1); await usual(self)\n"
+        "Cluster._close = close; LocalWorkers(1).close()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (done.stdout, done.stderr) == ("1\n", "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from contextlib import ExitStack, suppress
 
 import dask
 from distributed import Client, LocalCluster, Security, default_client
+from distributed.utils import silence_logging_cmgr
 
 from partita.blocks.errors import PartitaError
 from partita.engines.tls import keep_failures_apart
@@ -32,6 +34,8 @@ class LocalWorkers:
         require("cryptography")
         keep_failures_apart()
         with ExitStack() as started:
+            # LocalCluster's own silence ends before its last connection does, which may log a traceback.
+            started.enter_context(silence_logging_cmgr(logging.WARNING))
             self._folder = PrivateFolder()
             started.callback(self._folder.remove)
             security = Security.temporary()
