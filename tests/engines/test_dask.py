@@ -153,7 +153,7 @@ def test_a_local_cluster_is_quiet_until_its_last_connection_ends():
         "usual = Cluster._close\n"
         "async def close(self):\n"
         "    logging.getLogger('distributed.batched').info('closed'); print(1); await usual(self)\n"
-        "Cluster._close = close; LocalWorkers(1).close()"
+        "Cluster._close = close; workers = LocalWorkers(1); workers.close()"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert (done.stdout, done.stderr) == ("1\n", "")
