@@ -13,7 +13,7 @@ from partita.kernels.lanes import transposed
 
 PANEL = 32  # queries, one to a lane
 WIDEST_VECTOR = 8
-_HEIGHT = 4  # rows at once
+_HEIGHTS = 4, 2, 1  # rows at once; a lone row's additions wait for each other
 
 
 class Distances(NamedTuple):
@@ -30,12 +30,11 @@ class Distances(NamedTuple):
     def write(self, fn: Function) -> None:
         width, panel, rows, result = (fn.next_constant() for _ in range(4))
         vectors = fn.registers // 8
-        stop = fn.row + fn.rows
-        whole = fn.row + fn.rows // _HEIGHT * _HEIGHT
+        ends = [fn.row + fn.rows // height * height for height in _HEIGHTS]
         with fn.loop(0, PANEL * DOUBLE, vectors * fn.lanes * DOUBLE) as band:
             offsets = [band + vector * fn.lanes * DOUBLE for vector in range(vectors)]
             best = [fn.vector(math.inf)] * vectors + [fn.to_vector(fn.row)] * vectors
-            for start, end, height in ((fn.row, whole, _HEIGHT), (whole, stop, 1)):
+            for start, end, height in zip([fn.row, *ends], ends, _HEIGHTS, strict=False):
                 with fn.loop(start, end, height, best) as first:
                     cells = [rows + (first + i) * width * DOUBLE for i in range(height)]
                     totals = iter(self._totals(fn, width, [panel + offset for offset in offsets], cells))
