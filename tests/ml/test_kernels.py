@@ -87,7 +87,7 @@ def test_by_default_more_rows_than_a_working_set_give_libsvms_machine(kind, clas
 def test_landmarks_serve_where_the_exact_machine_would_be_slow(limit, monkeypatch):
     X, y = datasets.make_moons(400, noise=0.4, random_state=0)
     monkeypatch.setattr(machines, limit, 0)
-    monkeypatch.setattr(machines, "_LANDMARKS", 40)
+    monkeypatch.setattr(SVC, "_usual_landmarks", 40)
     model = SVC(random_state=0).fit(X, y)
     assert len(model.support_) <= 40
     assert model.score(X, y) == pytest.approx(svm.SVC().fit(X, y).score(X, y), abs=0.01)
@@ -96,7 +96,7 @@ def test_landmarks_serve_where_the_exact_machine_would_be_slow(limit, monkeypatc
 def test_more_features_than_landmarks_keep_the_exact_machine_longer(monkeypatch):
     X, y = datasets.make_classification(400, 60, n_informative=50, random_state=0)
     monkeypatch.setattr(machines, "_MOST_EXACT_ROWS", 0)
-    monkeypatch.setattr(machines, "_LANDMARKS", 40)
+    monkeypatch.setattr(SVC, "_usual_landmarks", 40)
     ours, theirs = (kind().fit(X, y).decision_function(X) for kind in (SVC, svm.SVC))
     np.testing.assert_allclose(ours, theirs, atol=5e-3)
 

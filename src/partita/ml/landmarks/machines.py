@@ -27,7 +27,7 @@ from partita.ml.moments import Moments, moments_of
 _MOST_EXACT_ROWS = 30_000  # its time grows with their square
 _MOST_EXACT_WIDE_ROWS = 200_000  # with more features than landmarks, those do not even span a linear model
 _STEPS_A_ROW = 100
-_LANDMARKS = 700
+_LEAST_ROWS = 700  # that the steps are counted for
 _MOST_STEPS = 1000
 _CANDIDATES_A_LANDMARK = 4
 
@@ -48,6 +48,7 @@ CONSTRAINTS: dict[str, Any] = {
 
 
 class Machine(Estimator):
+    _usual_landmarks: ClassVar[int]
     _rows_a_landmark: ClassVar[int]  # that it stands for well, where it is
 
     kernel: str
@@ -79,17 +80,17 @@ class Machine(Estimator):
 
     def _exact(self, duals: list[Dual], data: Dataset, rows: int, width: int) -> list[Solution] | None:
         """None if landmarks should serve: they were asked for, are quicker, or the duals are too stiff."""
-        is_spanned = self.kernel == "linear" and width <= _LANDMARKS < rows
-        most_rows = _MOST_EXACT_WIDE_ROWS if width > _LANDMARKS else _MOST_EXACT_ROWS
+        is_spanned = self.kernel == "linear" and width <= self._landmarks < rows
+        most_rows = _MOST_EXACT_WIDE_ROWS if width > self._landmarks else _MOST_EXACT_ROWS
         if self.n_components is not None or rows > most_rows or is_spanned:
             return None
-        steps = _STEPS_A_ROW * max(rows, _LANDMARKS) if self.max_iter < 0 else self.max_iter
+        steps = _STEPS_A_ROW * max(rows, _LEAST_ROWS) if self.max_iter < 0 else self.max_iter
         found = together(partial(dual.solve, data, rows, self.tol, steps) for dual in duals)
         return found if self.max_iter >= 0 or all(each.converged for each in found) else None
 
     @property
     def _landmarks(self) -> int:
-        return self.n_components or _LANDMARKS
+        return self.n_components or self._usual_landmarks
 
     @property
     def _candidates(self) -> int:

@@ -45,6 +45,7 @@ class SVC(Machine, Classifier):
     `shrinking`, `cache_size` and `verbose` have no effect.
     """
 
+    _usual_landmarks = 700
     _rows_a_landmark = 4
     _parameter_constraints: ClassVar[dict[str, Any]] = CONSTRAINTS | {
         "probability": [Options(bool, {False})],
@@ -207,9 +208,10 @@ class SVC(Machine, Classifier):
 class SVR(Machine, Regressor):
     """Kernel regression in which errors up to `epsilon` are free: exact or on landmarks, as `SVC` is.
 
-    Where clouds do not help, ten rough fits on samples move the landmarks, which takes more passes.
+    It usually takes 1,600. Where clouds do not help, ten rough fits on samples move them, in more passes.
     """
 
+    _usual_landmarks = 1600  # nearly every row is a support vector of the exact machine
     _rows_a_landmark = 2
     _parameter_constraints: ClassVar[dict[str, Any]] = CONSTRAINTS | {"epsilon": NOT_NEGATIVE}
 
