@@ -2,16 +2,15 @@
 
 import errno
 import os
-import resource
 import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
 from operator import add
 
 import numpy as np
 import pytest
+from full_disk import files_of_at_most
 
 from partita import Dataset, PartitaError
 from partita.blocks import machine
@@ -83,16 +82,6 @@ def test_another_user_s_file_is_never_unpickled(scratch, listed):
     os.chown(file, OTHER_USER, -1)
     with pytest.raises(PartitaError, match="belongs to another user"):
         store.listing("value")[0]()
-
-
-@contextmanager
-def files_of_at_most(size):
-    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from full_disk import files_of_at_most
 
 from partita import MLContext, PartitaError, dml, getHopDAG, matrix
 from partita.dataset.runtime import Runtime
@@ -66,15 +67,10 @@ def test_saving(tmp_path):
 
 
 def test_a_full_disk_leaves_the_old_plan(tmp_path):
-    resource = pytest.importorskip("resource")
-    plan, limits = explain("s = sum(X)", "s"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    plan = explain("s = sum(X)", "s")
     (file := tmp_path / "plan.svg").write_text("old")
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        with pytest.raises(PartitaError, match=r"cannot write .*plan\.svg"):
-            plan.save(file)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(PartitaError, match=r"cannot write .*plan\.svg"), files_of_at_most(100):
+        plan.save(file)
     assert file.read_text() == "old"
 
 

@@ -94,10 +94,14 @@ def replace_at(location: Location, name: str, fill: Fill) -> None:
         target.replace(name, fill)
 
 
-def write_whole(path: str | os.PathLike[str], content: bytes, storage_options: Any = None) -> None:
+def write_whole(
+    path: str | os.PathLike[str], write: Callable[[BufferedIOBase], object], storage_options: Any = None
+) -> None:
+    """Replace one file, which has no .mtd, with what `write` puts in a stream."""
+
     def fill(location: Location) -> bytes:
         with location.create() as file:
-            file.write(content)
+            write(file)
         return b""
 
     name = shown(os.fspath(path))

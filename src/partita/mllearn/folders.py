@@ -13,8 +13,8 @@ from partita.context.mlcontext import MLContext
 from partita.context.script import dml
 from partita.dataset.rows.columns import DataError
 from partita.io.failures import failing_as
-from partita.io.locations import Location, locate, shown
-from partita.io.outputs import replace_at
+from partita.io.locations import locate, shown
+from partita.io.outputs import write_whole
 
 
 def write_matrix(matrix: Dense, path: str, format: str) -> None:
@@ -30,14 +30,7 @@ def write_labels(labels: Any, path: str) -> None:
     text = io.StringIO()
     lines = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     lines.writerows(enumerate(labels.tolist(), start=1))
-
-    def fill(location: Location) -> bytes:
-        with location.create() as file:
-            file.write(text.getvalue().encode())
-        return b""
-
-    with failing_as(f"cannot write {shown(path)}"):
-        replace_at(locate(path), shown(path), fill)
+    write_whole(path, lambda file: file.write(text.getvalue().encode()))
 
 
 def read_labels(path: str) -> Any:

@@ -77,4 +77,4 @@ class Plan:
             raise ValueError(
                 f"a plan is saved as .svg, .dot or .txt, and {os.fspath(path)!r} is none of them"
             )
-        write_whole(path, forms[suffix]().encode())
+        write_whole(path, lambda file: file.write(forms[suffix]().encode()))

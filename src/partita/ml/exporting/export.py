@@ -41,7 +41,7 @@ def to_onnx(
     check_is_fitted(model)
     proto = _converted(model, gap_text)
     if path is not None:
-        write_whole(path, proto.SerializeToString(), storage_options)
+        write_whole(path, lambda file: file.write(proto.SerializeToString()), storage_options)
     return proto
 
 

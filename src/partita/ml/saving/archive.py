@@ -6,13 +6,14 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Mapping
+from io import BufferedIOBase
 from typing import IO, Any
 
 from partita.blocks.errors import PartitaError
 from partita.dataset.rows.columns import DataError
 from partita.io.failures import failing_as
-from partita.io.locations import Location, locate, shown
-from partita.io.outputs import replace_at
+from partita.io.locations import locate, shown
+from partita.io.outputs import write_whole
 from partita.ml.saving.decoding import Decoder
 from partita.ml.saving.encoding import Encoder, UnstorableError
 from partita.ml.saving.registry import Registry
@@ -43,15 +44,13 @@ def save(
         raise DataError(f"cannot save {name}: model{error.place} {error}") from None
     document = {"kind": _MAGIC, "format": FORMAT, "written_by": __version__, "model": described}
 
-    def fill(location: Location) -> bytes:
-        with location.create() as file, zipfile.ZipFile(file, "w") as archive:
+    def write(file: BufferedIOBase) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(document, separators=(",", ":")))
             with archive.open(zipfile.ZipInfo(_ARRAYS), "w", force_zip64=True) as stream:
                 encoder.write_arrays(stream)
-        return b""
 
-    with failing_as(f"cannot write {name}"):
-        replace_at(locate(os.fspath(path), storage_options), name, fill)
+    write_whole(path, write, storage_options)
 
 
 def load(
